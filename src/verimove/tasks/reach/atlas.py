@@ -26,6 +26,9 @@ class Atlas:
         self._sizes = list(_ROADMAP_SIZES)
         self._fields: dict[Hashable, DistanceField] = {}
         self._next_field_work = 0
+        if problem.goals.stages:  # so that the compiler is not waited for in the budget's time
+            tiny = Roadmap(problem.world, problem.start["origin"], 0, triggers=False)
+            DistanceField(tiny, problem.goals.stages[0], TERRAINS[0], 1).seconds(problem.start["origin"])
 
     def stage_fields(self, terrain: Terrain, work: int) -> tuple[list[DistanceField], list[float]]:
         """A field for each stage, and the estimate for the stages after each.
@@ -48,6 +51,11 @@ class Atlas:
             seconds = field.seconds(points[stage : stage + 1])[0]
             legs[stage] = seconds if seconds < 1000 * (legs[stage] + 1) else legs[stage]
         return fields, np.append(legs[::-1].cumsum()[::-1], 0).tolist()
+
+    @property
+    def floors(self) -> Array:
+        """Origins (N, 3) at which a player can stand, as far as the roadmap has been made."""
+        return self._roadmap.floors if self._roadmap else np.zeros((0, 3))
 
     def side_field(self, name: Hashable, shapes: Array, terrain: Terrain, work: int) -> DistanceField | None:
         """A field that leads to something other than a goal, if it is made or can be paid for."""

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from verimove.compiled import inline
-from verimove.lowlevel.structs import Elsewhere, Int64, Ptr, Struct
+from verimove.lowlevel.structs import Elsewhere, Int64, Ptr, Struct, Vec3
 from verimove.maps.collision import ContentsCache
 from verimove.tasks.reach.actions import Action, MacroAction
 from verimove.tasks.reach.archive import Memo, Niche
@@ -32,6 +32,8 @@ class Beam(Struct):
     guide_count: int
     guide_action_count: int
     has_fields: bool
+    has_landing: bool
+    landing: Vec3  # a floor to jump to, in place of all that
     # What earlier searches saw, and what this one sees. Both are left out once there is a route.
     memos: Ptr[Memo]
     niches: Ptr[Niche]

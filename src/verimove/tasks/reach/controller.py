@@ -45,6 +45,7 @@ class Controller(Struct):
     msec: int  # of a frame
     running_speed: float  # the state's `speed` for which the key sets were measured
     max_turn: float  # of the view in a frame
+    repeats_weapon: bool  # a command names the weapon in hand; in Urban Terror, it names only a change
     snaps: bool  # the model rounds the velocity to whole numbers
     whole_keys: bool  # each key is up or fully down
 
@@ -195,7 +196,7 @@ def write_command(
     pitch = action.pitch / STEPS_PER_RADIAN
     yaw = action.yaw / STEPS_PER_RADIAN
     command.server_time = ps.commandTime + controller.msec
-    command.weapon = action.weapon if action.weapon else ps.weapon
+    command.weapon = action.weapon if action.weapon or not controller.repeats_weapon else ps.weapon
     command.buttons = action.buttons & 0xFFFF
     command.forwardmove = action.forwardmove
     command.rightmove = action.rightmove

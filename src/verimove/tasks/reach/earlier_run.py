@@ -113,6 +113,7 @@ def as_guide(run: EarlierRun, problem: Problem) -> Trajectory:
     samples["clock"] = np.maximum(frames - (passes[0] if problem.goals.timed else 0), 0)
     end = max(passes[-1], 1)
     like = _likely_actions(samples, states[following], problem.msec)
+    like["weapon"] *= not problem.is_urban_terror
     return Trajectory(like[:end], samples[: end + 1], float(samples["clock"][passes[-1]]), 0)
 
 

@@ -17,7 +17,6 @@ from verimove.game import (
     SoloData,
     SoloGame,
     entity_numbered,
-    is_urban_terror,
     load_diff,
     play_step,
     rewind,
@@ -137,7 +136,7 @@ class GameSimulator(Simulator):
         data["ps"] = self._solo.player_address
         data[["step", "save", "load"]] = _step.address, _save.address, _load.address
         data["is_blocked"] = _is_blocked.compiled_for(game.world._variant).address
-        if is_urban_terror(game.cvars.get("gamename", "")):
+        if self.problem.is_urban_terror:
             data["use_buttons"] = _URBAN_TERROR_USE if len(self._movers) else 0
         else:
             data["weapons_stat"] = _weapons_stat(self.problem.start[0])
@@ -146,7 +145,7 @@ class GameSimulator(Simulator):
     def _watch_movers(self, game: Game) -> None:
         """Leave out those that never rest, and doors that open for anyone who comes near."""
         in_map = {each.get("model"): each for each in game.world.entities}
-        needs_use = is_urban_terror(game.cvars.get("gamename", ""))
+        needs_use = self.problem.is_urban_terror
         movers = []
         targets = []
         for number, entity in enumerate(game.entities):

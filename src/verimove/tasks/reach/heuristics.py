@@ -11,7 +11,7 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, Vec3
-from verimove.lowlevel.vectors import dot, f32, vec, with_z
+from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
 from verimove.maps import length
 from verimove.maps.collision import TraceHit
 from verimove.tasks.reach.actions import NEVER, NO_ROW
@@ -42,6 +42,10 @@ _MISMATCH_MEMORY = f32(0.7)  # the share of that which is left a step later
 _FLIGHT_SEGMENTS = 5
 _SEGMENT_SECONDS = f32(0.2)
 _AIR_ACCELERATION = f32(150)  # that strafing is taken to add along a flight
+_JUMP_SPEED = f32(270)
+_STEP_HEIGHT = f32(18)
+_SHORTFALL_COST = f32(4)  # units of distance for each by which a flight is too low for its landing
+_LANDING_NEARNESS = f32(0.25)  # the share that counts of the present distance to that
 _HARMLESS_DROP = 24  # below the guide's floor
 _FATAL_DROP = 64  # more than that, at which the whole penalty is due
 _FATAL_SETBACK = 1.0  # likewise in seconds, by a distance field
@@ -136,6 +140,24 @@ def _field_cost(beam: Beam, node: Node) -> float:
 
 
 @inline
+def _landing_cost(beam: Beam, node: Node) -> float:
+    """By how far the node would miss the landing if it flew on, or if it jumped now."""
+    aim = beam.landing - node.origin
+    gravity = f32(max(beam.simulator.ps.gravity, 1))
+    climb = max(node.velocity.z, f32(0)) + _JUMP_SPEED if node.on_ground else node.velocity.z
+    spare = max(climb, f32(0)) * max(climb, f32(0)) / (f32(2) * gravity) + _STEP_HEIGHT - aim.z
+    seconds = max(climb + sqrt(max(climb * climb - f32(2) * gravity * aim.z, f32(0))), f32(0)) / gravity
+    node.aim = aim - horizontal(node.velocity) * (seconds * beam.weights.flight_weight)
+    miss = max(length(horizontal(node.aim)) - _AIR_ACCELERATION * seconds * seconds / f32(2), f32(0))
+    miss += _SHORTFALL_COST * max(-spare, f32(0)) + _LANDING_NEARNESS * length(aim)
+    node.estimate = miss / beam.simulator.nominal_speed
+    return (
+        node.estimate
+        - beam.weights.speed_weight * length(horizontal(node.velocity)) / beam.simulator.nominal_speed
+    )
+
+
+@inline
 def _flattened(v: Vec) -> Vec:
     return v * vec(f32(1), f32(1), _GUIDE_HEIGHT_SCALE)
 
@@ -217,7 +239,7 @@ def _run_up_cost(beam: Beam, node: Node) -> float:
     cosine = dot(horizontal(node.velocity), node.aim) / max(speed * distance, f32(1))
     kept = speed * (1 - weights.run_up_turn_loss * (1 - cosine) / 2)
     room = weights.run_up_room * min(distance, usable)
-    potential = (kept * kept * kept + _SPEED_CUBED_PER_UNIT * room) ** (1 / 3)
+    potential = math.pow(kept * kept * kept + _SPEED_CUBED_PER_UNIT * room, 1 / 3)
     if weights.run_up_room and 2 * distance < usable and not (cosine > 0 and speed > _LEAST_RUN_UP_SPEED):
         node.aim = -node.aim
     cost = (
@@ -237,6 +259,8 @@ def evaluate(beam: Beam, node: Node) -> None:
         cost = _run_up_cost(beam, node)
     elif beam.guide_count:
         cost = _guide_cost(beam, node)
+    elif beam.has_landing:
+        cost = _landing_cost(beam, node)
     elif beam.is_survey:
         node.aim = node.velocity
         cost = -weights.speed_weight * length(horizontal(node.velocity)) / nominal_speed

@@ -69,6 +69,7 @@ class Job:
     guide_actions: Array = field(default_factory=lambda: NO_ACTIONS)
     keeps_elite: bool = False  # the root is the beginning of the guide's route
     later_seconds: Sequence[float] = ()
+    landing: Array | None = None
     memos: Array | None = None  # with these, it explores
 
 
@@ -196,6 +197,9 @@ class Worker:
         ):
             beam[name] = getattr(job, name)
         beam["run_up_steps"] = job.run_up_steps if arrays["nodes"]["stage"][0] == 0 else 0
+        if job.landing is not None:
+            beam["has_landing"] = True
+            beam["landing"] = job.landing
         beam["random"] = job.seed
         beam["guide_count"] = len(job.guide)
         beam["guide_action_count"] = len(job.guide_actions)

@@ -81,6 +81,8 @@ Setting = dict[str, float]
 # back_up          the steps that it starts before a niche, or before the place where another search failed
 # depth            the steps for which a search from a niche is sized
 # greed            how much each second from the goal counts against a niche, when one is chosen to start from
+# depth_reward     how much it counts for a niche to be the one that took longest to get to
+# rise_unit        the height, above an ordinary jump's, that makes a jump one step more difficult
 # run_up_seconds   for how long players gather speed before the timer starts
 # look_ahead       the distance along the guide to the point to head for
 # loop_radius      a guide's loop is cut out if it ends this near its beginning,
@@ -140,6 +142,22 @@ EXPLORE: Ranges = {
     "exploration_rate": 0.3,
     "patience": Range(12, 80),  # a lift may have to be waited for
     "greed": Range(0.01, 0.3, off=0.5),
+    "depth_reward": Range(2, 12, off=0.4),  # on a course, the place that took longest is the furthest
+}
+# From a niche to a floor of the frontier.
+JUMP: Ranges = {
+    **_USUAL,
+    "flight_weight": Range(0.6, 1.1),
+    "speed_weight": Range(0.02, 0.6, off=0.4),
+    "visit_penalty": Range(0.005, 0.08),
+    "exploration_rate": 0.15,
+    "diversity": Range(0.03, 0.4),
+    "bucket_size": Range(6, 24),
+    "patience": Range(10, 30),
+    "back_up": Range(1, 40),
+    "depth": Range(20, 40),
+    "greed": Range(0.02, 0.5, off=0.4),
+    "rise_unit": Range(12, 150),  # the more, the likelier that a weapon or a trick gets a player up there
 }
 # With no goal: from a rare niche to new ones, and from the start to known ones sooner.
 SURVEY_FURTHER: Ranges = {
@@ -149,6 +167,7 @@ SURVEY_FURTHER: Ranges = {
     "fall_penalty": 0,
     "speed_weight": Range(0.1, 0.6),
     "patience": 16,
+    "depth_reward": 0,
     "greed": 0,
 }
 SURVEY_SOONER: Ranges = {

@@ -9,6 +9,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.game import Game
+from verimove.layouts import URBAN_TERROR_PITCH_OFFSET
 from verimove.maps import World
 from verimove.movement import Model
 from verimove.tasks.reach.calibration import Calibration
@@ -45,6 +46,11 @@ class Problem:
     calibration: Calibration
     game: Game | None = None
     timer: Timer | None = None
+
+    @property
+    def is_urban_terror(self) -> bool:
+        """Whether the rules are that game's, which has weapons and keys of its own."""
+        return self.model.pitch_offset == URBAN_TERROR_PITCH_OFFSET
 
     @property
     def step_frames(self) -> int:

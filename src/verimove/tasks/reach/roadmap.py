@@ -320,6 +320,11 @@ class Roadmap:
         return np.ascontiguousarray(self.cells["point"])
 
     @functools.cached_property
+    def floors(self) -> Array:
+        """The points of the cells in which a player stands."""
+        return np.asarray(self.points[self.cells["kind"] == ON_FLOOR])
+
+    @functools.cached_property
     def is_supported(self) -> Array:
         """Whether a player in each cell has a floor to jump from, or water to swim in."""
         return np.asarray(

@@ -96,7 +96,7 @@ class Simulator:
         self.data["goals"], self._goal_shapes = problem.goals.data()
         self.data["nominal_speed"] = problem.nominal_speed
         self.data["min_height"] = problem.min_height
-        self.data["may_tap"] = problem.model.pitch_offset != 0
+        self.data["may_tap"] = problem.is_urban_terror
         self.data["has_slick"] = (problem.world.bsp.shaders["surface_flags"] & SURF_SLICK).any()
         self._fill_controller(self.data["controller"])
         self._bind()
@@ -110,6 +110,7 @@ class Simulator:
         controller["running_speed"] = max(problem.start["speed"][0], 1)
         turn = math.radians(problem.limits.turn_rate) * problem.msec / 1000
         controller["max_turn"] = min(max(turn - _TURN_MARGIN, 0), math.tau)
+        controller["repeats_weapon"] = not problem.is_urban_terror
         controller["snaps"] = problem.calibration.snaps
         controller["whole_keys"] = problem.limits.whole_keys
 
