@@ -55,13 +55,18 @@ class MacroAction(Struct):
 
 
 NO_ACTIONS = np.zeros(0, Action.dtype)
+_PLAIN_ACTION = np.dtype((np.void, Action.dtype.itemsize))  # NumPy joins these far quicker than structs
 
 
-def frame_actions(steps: Array, step_frames: int, guide_actions: Array = NO_ACTIONS) -> Array:
-    """The `Action` of each frame of a sequence of macro-actions."""
+def frame_actions(
+    steps: Array, step_frames: int, guide_actions: Array = NO_ACTIONS, root: Array = NO_ACTIONS
+) -> Array:
+    """The `Action` of each frame of a sequence of macro-actions, after those of a `root`."""
     frames = np.arange(step_frames)
-    actions = np.where(frames < steps["delay"][:, None], steps["before"][:, None], steps["after"][:, None])
+    before, after = (steps[name].view(_PLAIN_ACTION)[:, None] for name in ("before", "after"))
+    actions = np.where(frames < steps["delay"][:, None], before, after)
     copies = steps["guide_frame"] != NO_ROW
     if copies.any():
-        actions[copies] = guide_actions.take(steps["guide_frame"][copies, None] + frames, mode="clip")
-    return actions.ravel()
+        copied = steps["guide_frame"][copies, None] + frames
+        actions[copies] = guide_actions.view(_PLAIN_ACTION).take(copied, mode="clip")
+    return np.concatenate([root.view(_PLAIN_ACTION), actions.ravel()]).view(Action.dtype)

@@ -12,9 +12,10 @@ from verimove.tasks.reach.roadmap import Roadmap
 # With a weapon or a high jump, a wall may be the way; without, it is a trap. So searches try each of these.
 TERRAINS = Terrain(climbing=12, flying=2), Terrain(climbing=3, flying=1.15), Terrain(climbing=80, flying=6)
 _ROADMAP_SIZES = 4_000, 24_000, 150_000, 600_000  # in cells
-# Costs in frames of the search. Making things may take about a twentieth of all the work.
-_FRAMES_PER_CELL = 25  # of work done, before a roadmap of so many cells is made
-_FRAMES_PER_FIELD_CELL = 12  # likewise between two fields
+# Making these may take about a tenth of the time. Each number is of frames of movement alone.
+_FRAMES_PER_CELL = 100  # that have been played, before a roadmap of so many cells is made
+_FRAMES_PER_FIELD_CELL = 40  # likewise between two fields
+_GAME_FRAME_COST = 4
 
 
 class Atlas:
@@ -26,6 +27,7 @@ class Atlas:
         self._sizes = list(_ROADMAP_SIZES)
         self._fields: dict[Hashable, DistanceField] = {}
         self._next_field_work = 0
+        self._frame_cost = _GAME_FRAME_COST if problem.game else 1
         if problem.goals.stages:  # so that the compiler is not waited for in the budget's time
             tiny = Roadmap(problem.world, problem.start["origin"], 0, triggers=False)
             DistanceField(tiny, problem.goals.stages[0], TERRAINS[0], 1).seconds(problem.start["origin"])
@@ -67,14 +69,17 @@ class Atlas:
         assert self._roadmap
         if key not in self._fields:
             self._fields[key] = DistanceField(self._roadmap, shapes, terrain, self._problem.nominal_speed)
-            self._next_field_work = max(self._next_field_work, work) + _FRAMES_PER_FIELD_CELL * len(
-                self._roadmap.cells
+            self._next_field_work = (
+                max(self._next_field_work, work)
+                + _FRAMES_PER_FIELD_CELL * len(self._roadmap.cells) // self._frame_cost
             )
         return self._fields[key]
 
     def _grow(self, work: int) -> None:
         problem = self._problem
-        size = max((each for each in self._sizes if each * _FRAMES_PER_CELL <= work), default=0)
+        size = max(
+            (each for each in self._sizes if each * _FRAMES_PER_CELL <= work * self._frame_cost), default=0
+        )
         if size:
             has_triggers = problem.game is not None or bool(getattr(problem.model, "triggers", False))
             self._roadmap = Roadmap(problem.world, problem.start["origin"], size, has_triggers)

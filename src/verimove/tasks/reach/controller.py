@@ -10,6 +10,7 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.layouts import ANGLES, ENTITY_NONE, Command, PlayerState
 from verimove.lowlevel.structs import Ptr, Struct
+from verimove.lowlevel.vectors import f32, f64
 from verimove.movement import KEY
 from verimove.movement.quake3 import JUMP_KEY
 from verimove.movement.quake3.codes import BUTTON_ATTACK, PMF_JUMP_HELD, PMF_TIME_KNOCKBACK
@@ -54,6 +55,17 @@ class Controller(Struct):
 def wrapped(angle: float) -> float:
     """The same direction, from -pi to pi."""
     return angle - math.tau * math.floor(angle / math.tau + 0.5)
+
+
+@inline
+def _angle_of(y: float, x: float) -> float:
+    """As `atan2`. Binary32 is far finer than a command's angles, and much quicker."""
+    return f64(math.atan2(f32(y), f32(x)))
+
+
+@inline
+def _direction(angle: float) -> tuple[float, float]:
+    return f64(math.cos(f32(angle))), f64(math.sin(f32(angle)))
 
 
 @inline
@@ -114,8 +126,8 @@ def _push_angle(
         keys_squared = KEY * KEY * (2 if layout == DIAGONAL and controller.whole_keys else 1)
         scale *= math.sqrt(keys_squared / (keys_squared + upmove * upmove))
     gain = push.gain * scale
-    vx = float(ps.velocity.x * push.retention)
-    vy = float(ps.velocity.y * push.retention)
+    vx = f64(ps.velocity.x * push.retention)
+    vy = f64(ps.velocity.y * push.retention)
     speed = math.sqrt(vx * vx + vy * vy)
     along = max(push.cap * scale - gain - _CAP_MARGIN, 0.0)
     if action.kind == PUSH or not speed > max(along, 1.0) or not gain > 0:
@@ -123,8 +135,7 @@ def _push_angle(
     cosine = along / speed
     if action.angle_offset:
         cosine = math.cos(min(max(math.acos(cosine) + action.angle_offset / STEPS_PER_RADIAN, 0.0), math.pi))
-    heading_x = math.cos(heading)
-    heading_y = math.sin(heading)
+    heading_x, heading_y = _direction(heading)
     if (heading_x * vx + heading_y * vy) / speed <= cosine:
         return heading
     sine = math.sqrt(1 - cosine * cosine)
@@ -138,7 +149,7 @@ def _push_angle(
         y = (vy * cosine + side * vx * sine) / speed
         penalty = 0.0
         if view_follows:
-            wanted = wrapped(math.radians(ps.viewangles.y) - math.atan2(y, x))
+            wanted = wrapped(math.radians(ps.viewangles.y) - _angle_of(y, x))
             penalty = _TURN_COST * abs(wanted - _keys_angle(layout, wanted, True, False))
         for zone in range(_SNAP_ZONES if snaps and medium == AIR and layout == DIAGONAL else 1):
             if zone:
@@ -150,19 +161,18 @@ def _push_angle(
                 best = score
                 best_x = x
                 best_y = y
-    return math.atan2(best_y, best_x)
+    return _angle_of(best_y, best_x)
 
 
 @inline
 def _press_keys(command: Command, angle: float, avoids_lone_keys: bool) -> float:
     """Press the keys that push about this angle to the right of the view. Return their true angle."""
-    ahead = math.cos(angle)
-    right = math.sin(angle)
+    ahead, right = _direction(angle)
     scale = KEY / max(abs(ahead), abs(right))
     least = 1 if avoids_lone_keys else 0
     command.forwardmove = int(math.copysign(max(int(abs(ahead) * scale + 0.5), least), ahead))
     command.rightmove = int(math.copysign(max(int(abs(right) * scale + 0.5), least), right))
-    return math.atan2(command.rightmove, command.forwardmove)
+    return _angle_of(command.rightmove, command.forwardmove)
 
 
 @inline
@@ -211,7 +221,7 @@ def write_command(
         else:
             velocity = ps.velocity
             has_course = abs(velocity.x) + abs(velocity.y) > _LEAST_COURSE_SPEED
-            course = math.atan2(velocity.y, velocity.x) if has_course else action.heading / STEPS_PER_RADIAN
+            course = _angle_of(velocity.y, velocity.x) if has_course else action.heading / STEPS_PER_RADIAN
             yaw = _towards(old_yaw, course, drift)
             pitch = pitch if action.pitch else _towards(old_pitch, 0.0, drift)
         command.upmove = _upmove(controller, action, ps)

@@ -93,7 +93,7 @@ class Plan(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a job found: any `route` within its limit, and its `nearest` and `furthest` nodes.
+    """What a job found: a `route` within its limit, or else its `nearest` or `furthest` node.
 
     A job that explores also has the `niches` that it saw, and the `tree` of steps from its root to them.
     """
@@ -138,7 +138,7 @@ class Worker:
         nodes["row"][0] = NO_ROW
         nodes["anchor"][0] = 0 if len(job.guide) else NO_ROW
         nodes["is_elite"][0] = job.keeps_elite
-        tree = np.empty(min(job.width * (job.most_steps + 2), _MOST_TREE_ROWS), MacroAction.dtype)
+        tree = np.zeros(min(job.width * (job.most_steps + 2), _MOST_TREE_ROWS), MacroAction.dtype)
         counters = min(1 << (job.width * _COUNTERS_PER_NODE).bit_length(), _MOST_COUNTERS)
         niches = Table(
             Niche, 0 if job.memos is None else min(job.most_frames // job.step_frames, _MOST_NICHES)
@@ -163,7 +163,7 @@ class Worker:
         beam["has_fields"] = len(fields) > 0
         self._search(beam)
         niches.data[:] = beam["niche_index"]
-        return self._outcome(job, beam[0], tree[: beam["tree_rows"][0]], niches.rows)
+        return self._outcome(job, beam[0], tree[: beam["tree_rows"][0] + 1], niches.rows)
 
     def _reserve(self, state_room: int) -> None:
         if 2 * state_room > len(self._states):
@@ -217,8 +217,10 @@ class Worker:
 
     def _outcome(self, job: Job, beam: Array, tree: Array, niches: Array) -> Outcome:
         def actions_to(node: Array) -> Array:
-            steps = np.append(tree[path_to(tree, int(node["step"]["parent"]), job.most_steps)], node["step"])
-            return np.concatenate([job.root, frame_actions(steps, job.step_frames, job.guide_actions)])
+            path = path_to(tree, int(node["step"]["parent"]), job.most_steps)
+            steps = tree.take(np.append(path, 0), mode="clip")
+            steps[-1] = node["step"]
+            return frame_actions(steps, job.step_frames, job.guide_actions, job.root)
 
         def attempt(node: Array) -> Attempt | None:
             facts = (node[name].tolist() for name in ("stage", "least_distance", "clock", "anchor", "origin"))
@@ -228,8 +230,8 @@ class Worker:
         outcome = Outcome(
             int(beam["frames_played"]) + len(job.root),
             route and route.if_it_arrives(),
-            attempt(beam["nearest"]),
-            attempt(beam["furthest"]),
+            None if route or job.limit < NEVER else attempt(beam["nearest"]),
+            None if route or job.memos is not None else attempt(beam["furthest"]),
         )
         if job.memos is None:
             return outcome

@@ -33,6 +33,7 @@ _STRATEGIES = {
 _LEAST_SHARES = np.array([0.12, 0.12, 0.2, 0.06])  # of the searches, for each. The rest go by their gains
 _FORGETTING = 0.75  # the share of a strategy's past gains that still counts after each of its searches
 _WORK_SHARE = 1 / 30  # of the work so far, for one search
+_LEAST_WORK = 30_000  # frames, below which planning a search would take much of its time
 _WIDTHS = 24, 16384
 _WHOLE_ROUTE_CHANCE = 0.55  # that a search starts at the start, or with a new run-up
 _POLISHED_SECONDS = parameters.Range(0.3, 4)  # at the end of a route
@@ -151,7 +152,9 @@ class Shortener:
             root=root,
             seed=int(self._rng.integers(1 << 62)),
             weights=parameters.weights_of(setting),
-            width=int(np.clip(share * work / (branching * max(frames, step_frames)), *_WIDTHS)),
+            width=int(
+                np.clip(max(share * work, _LEAST_WORK) / (branching * max(frames, step_frames)), *_WIDTHS)
+            ),
             branching=branching,
             step_frames=step_frames,
             most_steps=min(3 * frames, problem.max_frames - len(root)) // step_frames + 2,
