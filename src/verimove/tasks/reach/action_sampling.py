@@ -27,7 +27,8 @@ _HEADING_NOISE = 0.02, 1.6
 _MUTATION_NOISE = 0.01, 0.5
 _SWIMMING_PITCH_NOISE = 0.05, 2.0
 _SHOT_YAW_NOISE = 0.03, 1.5
-_SHOT_MUTATION_NOISE = 0.01, 0.25
+_SHOT_YAW_MUTATION = 0.03, 0.6
+_SHOT_PITCH_MUTATION = 0.01, 0.15
 _WIDER_STRAFE = 0.02, 1.3  # past the best angle, a player turns more sharply and then brakes
 _ROCKET_TILT = 0.03, 1.2  # from straight down
 _PLASMA_TILT = 0.1, 0.55  # likewise; only so does the splash on a wall lift a player
@@ -50,6 +51,7 @@ _WALL_REACH = f32(48)  # from the player's box, within which a blast on a wall p
 _FLOOR_REACH = f32(96)
 _WALL_PROBES = 4
 _WALL_SHOT_CHANCE = 0.6  # if there is a floor too
+_KEEP_FIRING_CHANCE = 0.6  # that a player who is firing in the air only changes its action a little
 _CLING_CHANCE = 0.6  # that a player who fires plasma at a wall also pushes against it
 
 
@@ -233,8 +235,8 @@ def _mutate(beam: Beam, action: Action) -> None:
     elif choice == 3:
         _sample_push(beam, action)
     else:
-        action.yaw += _steps(_noise(beam, _SHOT_MUTATION_NOISE))
-        action.pitch = _pitch_steps(action.pitch / STEPS_PER_RADIAN + _noise(beam, _SHOT_MUTATION_NOISE))
+        action.yaw += _steps(_noise(beam, _SHOT_YAW_MUTATION))
+        action.pitch = _pitch_steps(action.pitch / STEPS_PER_RADIAN + _noise(beam, _SHOT_PITCH_MUTATION))
 
 
 @kernel
@@ -269,7 +271,8 @@ def sample_step(beam: Beam, child: Node, is_first: bool) -> None:
         step.delay = int(uniform(beam) * beam.step_frames)
     if follows_guide and chance(beam, weights.copy_rate):
         copy(action, beam.guide_actions[min(guide_frame + step.delay, beam.guide_action_count - 1)])
-    if action.kind != actions.RAW and chance(beam, weights.mutation_rate):
+    rides_wall = action.aims and not child.on_ground and chance(beam, _KEEP_FIRING_CHANCE)
+    if action.kind != actions.RAW and (rides_wall or chance(beam, weights.mutation_rate)):
         _mutate(beam, action)
     else:
         _sample_new(beam, child, action)

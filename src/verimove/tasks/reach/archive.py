@@ -17,7 +17,7 @@ from verimove.lowlevel.vectors import f32, vec
 from verimove.maps import length
 from verimove.tasks.reach.actions import NO_ROW, MacroAction
 from verimove.tasks.reach.grid import RowIndex, Table, find_or_add_row, grid_key, hash_key, horizontal
-from verimove.tasks.reach.nodes import Node
+from verimove.tasks.reach.nodes import WEAPON_BITS, Node
 
 CELL_SIZE = 32, 32, 16  # of a reach map, in map units
 MAX_NICHES = 1 << 21
@@ -25,6 +25,7 @@ _GROUND_NICHE = 64, 64, 16
 _AIR_NICHE = 128, 128, 64
 _FAST = 400  # above this speed, each band of speed in each of four directions is a niche of its own
 _SPEED_BAND = 200
+_BOOSTED_CLIMB = 150  # an armed player who rises faster is in a niche of its own too
 _MAX_FALL_SPEED = 150  # a player who falls faster may be past saving, and is never returned to
 _MAX_TREE_ROWS = 1 << 22  # after which the steps that no niche needs are dropped
 _MEMO_SLOTS_PER_NICHE = 8
@@ -62,10 +63,11 @@ def niche_key(node: Node, is_survey: bool) -> int:
     key = 2 * grid_key(node.origin * vec(f32(1 / x), f32(1 / y), f32(1 / z))) + node.on_ground
     band = 0
     speed = length(horizontal(node.velocity))
+    is_boosted = node.situation & WEAPON_BITS != 0 and node.velocity.z > _BOOSTED_CLIMB and not is_survey
     if speed > _FAST and not is_survey:
         quadrant = 2 * (node.velocity.x > node.velocity.y) + (node.velocity.x > -node.velocity.y)
         band = 4 * int(1 + (speed - _FAST) / _SPEED_BAND) + quadrant
-    return hash_key(key) + (node.situation << 32 | node.stage << 24 | band)
+    return hash_key(key) ^ (node.situation << 32 | node.stage << 24 | 2 * band | is_boosted)
 
 
 @inline

@@ -10,7 +10,12 @@ from verimove.tasks.reach.problem import Problem
 from verimove.tasks.reach.roadmap import Roadmap
 
 # With a weapon or a high jump, a wall may be the way; without, it is a trap. So searches try each of these.
-TERRAINS = Terrain(climbing=12, flying=2), Terrain(climbing=3, flying=1.15), Terrain(climbing=80, flying=6)
+ARMED_TERRAIN = Terrain(climbing=3, flying=1.15, teleporting=10_000)
+TERRAINS = (
+    Terrain(climbing=12, flying=2, teleporting=0),
+    ARMED_TERRAIN,
+    Terrain(climbing=80, flying=6, teleporting=0),
+)
 _ROADMAP_SIZES = 4_000, 24_000, 150_000, 600_000  # in cells
 # Making these may take about a tenth of the time. Each number is of frames of movement alone.
 _FRAMES_PER_CELL = 100  # that have been played, before a roadmap of so many cells is made

@@ -22,6 +22,7 @@ _FALL_COST = 0.3  # units of level distance that a unit of falling is worth
 _CARRIED_COST = 0.5  # likewise for a unit along a pad's flight
 _LEAST_LENGTH = 1  # of an edge, since SciPy takes a weight of 0 for no edge
 _SEED_RADIUS = 96  # of the cells around a goal from which the paths are grown
+_LIFTS = 0, -32, 32  # at which a cell is looked for, since the flood leaves holes between its sizes of cell
 _WAYPOINT_DOUBLINGS = 3  # a cell's waypoint is 2 ** this many edges along its path
 
 
@@ -30,6 +31,7 @@ class Terrain(NamedTuple):
 
     climbing: float  # higher than a jump goes
     flying: float  # with no floor near
+    teleporting: float  # this is for each use of a teleporter, many of which only put a player back
 
 
 class Waypoint(Struct):
@@ -109,7 +111,9 @@ def _edge_lengths(roadmap: Roadmap, terrain: Terrain) -> Array:
     lengths = flying * level + np.maximum(climbing * rise, -_FALL_COST * rise)
     carried = roadmap.is_carried
     teleports = roadmap.cells["kind"][roadmap.sources[carried]] == AT_TELEPORTER
-    lengths[carried] = np.where(teleports, 0, _CARRIED_COST * np.hypot(level[carried], rise[carried]))
+    lengths[carried] = np.where(
+        teleports, terrain.teleporting, _CARRIED_COST * np.hypot(level[carried], rise[carried])
+    )
     return np.asarray(lengths + _LEAST_LENGTH)
 
 
@@ -148,9 +152,12 @@ def seconds_by(waypoint: Waypoint, origin: Vec) -> float:
 
 @kernel
 def cell_with_way(field: FieldData, origin: Vec, on_ground: bool) -> int:
-    """The cell of an origin if a way from there is known, and otherwise NO_ROW."""
-    row = find_cell(field.roadmap, origin, on_ground)
-    return row if row != NO_ROW and field.waypoints[row].seconds < NEVER else NO_ROW
+    """The cell of an origin, or one just below or above it, from which a way is known; or NO_ROW."""
+    for lift in _LIFTS:
+        row = find_cell(field.roadmap, with_z(origin, origin.z + f32(lift)), on_ground)
+        if row != NO_ROW and field.waypoints[row].seconds < NEVER:
+            return row
+    return NO_ROW
 
 
 @inline

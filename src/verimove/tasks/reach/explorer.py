@@ -14,11 +14,12 @@ from verimove.arguments import Array
 from verimove.tasks.reach import frontier, parameters
 from verimove.tasks.reach.actions import NEVER, NO_ROW, frame_actions
 from verimove.tasks.reach.archive import Archive, Root, path_to
-from verimove.tasks.reach.atlas import TERRAINS, Atlas
+from verimove.tasks.reach.atlas import ARMED_TERRAIN, TERRAINS, Atlas
 from verimove.tasks.reach.distance_field import DistanceField
 from verimove.tasks.reach.goals import MAX_STAGES
 from verimove.tasks.reach.incumbent import Incumbent
 from verimove.tasks.reach.jobs import Job, Outcome, Plan
+from verimove.tasks.reach.nodes import WEAPON_BITS
 from verimove.tasks.reach.parameters import Ranges, Setting
 from verimove.tasks.reach.problem import Problem
 from verimove.tasks.reach.side_goals import SideGoals
@@ -33,6 +34,7 @@ _ADVANCE_SHARE = 0.3
 _JUMP_SHARE = 0.42
 _SIDE_GOAL_SHARE = 0.35  # of those that advance, while there is something to pick up or to press
 _SOONER_SHARE = 0.4  # of a survey's searches
+_ARMED_TERRAIN_CHANCE = 0.4  # once a weapon has been found; otherwise any terrain is as likely as another
 _MOST_CANDIDATES = 30_000  # niches among which a start is chosen
 _ONE_SITUATION_CHANCE = 0.5  # that only those of one situation are
 # A niche's score is a sum of these, and of the logarithm of its sightings. The least, after noise, is chosen.
@@ -41,8 +43,10 @@ _AIR_PENALTY = 2.0
 _STAGE_REWARD = 5.0
 # Likewise for a situation, with that reward, and for a floor of the frontier.
 _SITUATION_TRY_WEIGHT = 2.0  # times the logarithm of the times that it was chosen
-_SITUATION_SIZE_WEIGHT = 0.5  # times the logarithm of its niches
-_BIT_REWARD = 0.8  # for each weapon, powerup and open door
+_SITUATION_SIZE_WEIGHT = 2.0  # times the logarithm of its niches, since a passing one has few
+_FULL_SITUATION = 60  # niches, past which more do not count
+_BIT_REWARD = 1.0  # for each weapon, powerup and open door
+_ARMED_REWARD = 2.0
 _LANDING_REGION_WEIGHT = 1.5
 _REGION_SIZE = 192
 _LANDING_REGION_SIZE = 160
@@ -77,7 +81,12 @@ class Explorer:
             return self._plan(
                 parameters.SURVEY_SOONER if from_start else parameters.SURVEY_FURTHER, [], [], work
             )
-        terrain = TERRAINS[rng.integers(len(TERRAINS))]
+        is_armed = (self.archive.niches["situation"][-_MOST_CANDIDATES:] & WEAPON_BITS).any()
+        terrain = (
+            ARMED_TERRAIN
+            if is_armed and rng.random() < _ARMED_TERRAIN_CHANCE
+            else TERRAINS[rng.integers(len(TERRAINS))]
+        )
         fields, later_seconds = self._atlas.stage_fields(terrain, work)
         draw = rng.random()
         if is_early or draw < _DIRECT_SHARE:
@@ -193,8 +202,11 @@ class Explorer:
         situations = _situations(self.archive.niches, rows)
         kinds, sizes = np.unique(situations, return_counts=True)
         tries = np.array([self._situation_tries[kind] for kind in kinds.tolist()])
-        scores = _SITUATION_TRY_WEIGHT * np.log1p(tries) - _SITUATION_SIZE_WEIGHT * np.log(sizes)
+        scores = _SITUATION_TRY_WEIGHT * np.log1p(tries) - _SITUATION_SIZE_WEIGHT * np.log(
+            np.minimum(sizes, _FULL_SITUATION)
+        )
         scores -= _STAGE_REWARD * (kinds % MAX_STAGES) + _BIT_REWARD * np.bitwise_count(kinds // MAX_STAGES)
+        scores -= _ARMED_REWARD * (kinds // MAX_STAGES & WEAPON_BITS != 0)
         kind = int(kinds[(scores - self._rng.gumbel(size=len(kinds))).argmin()])
         self._situation_tries[kind] += 1
         return np.asarray(rows[situations == kind])

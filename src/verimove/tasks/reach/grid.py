@@ -9,7 +9,8 @@ from verimove.lowlevel.pointers import shift, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8, Vec
 from verimove.lowlevel.vectors import f32, floor, with_z
 
-_HASH_MULTIPLIER = 0x1E3779B97F4A7C15
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_HALF_WORD = np.uint64(32)
 _LOW_19_BITS = 0x7FFFF
 
 
@@ -72,10 +73,13 @@ def grid_key(v: Vec) -> int:
 
 @inline
 def hash_key(key: int) -> int:
-    """Mix a key's bits, so that any of them can index a table. Unequal keys stay unequal."""
-    key *= _HASH_MULTIPLIER
-    key = (key ^ key >> 32 & 0xFFFFFFFF) * _HASH_MULTIPLIER
-    return key ^ key >> 32 & 0xFFFFFFFF
+    """Mix a key's bits, so that any of them can index a table. Unequal keys stay unequal.
+
+    The products are unsigned, since LLVM takes a signed one never to overflow.
+    """
+    mixed = np.uint64(key) * _HASH_MULTIPLIER
+    mixed = (mixed ^ mixed >> _HALF_WORD) * _HASH_MULTIPLIER
+    return int(np.int64(mixed ^ mixed >> _HALF_WORD))
 
 
 @inline

@@ -26,7 +26,7 @@ from verimove.tasks.reach.distance_field import (
 )
 from verimove.tasks.reach.goals import nearest_in, nearest_shape
 from verimove.tasks.reach.grid import hash_key, horizontal
-from verimove.tasks.reach.nodes import Node
+from verimove.tasks.reach.nodes import WEAPON_BITS, Node
 from verimove.tasks.reach.sweeps import MIN_WALK_NORMAL, sweep
 
 _OFF_ROADMAP_PENALTY = 0.02  # seconds
@@ -275,6 +275,10 @@ def evaluate(beam: Beam, node: Node) -> None:
             )
     if not beam.explores:
         cost += node.clock * beam.simulator.controller.msec / 1000
+    if node.situation & WEAPON_BITS:
+        climb = _JUMP_SPEED if node.on_ground else node.velocity.z
+        apex = node.origin.z + climb * abs(climb) / f32(2 * max(beam.simulator.ps.gravity, 1))
+        cost -= weights.lift_weight * (apex - beam.root_height) / nominal_speed
     if node.fuse:
         if node.fuse > _GRENADE_JUMP_MSEC and weights.grenade_reward:
             node.aim = node.grenade - node.origin

@@ -25,6 +25,7 @@ class Weights(Struct):
     approach_weight: float  # seconds of the velocity towards the waypoint that count as distance covered
     speed_weight: float  # the same for speed in any level direction
     height_weight: float  # units of distance that a unit of height is worth
+    lift_weight: float  # the same for an armed player, counting the height to which it will rise
     flight_weight: float  # the share that counts of the progress that a player in the air is about to make
     fall_penalty: float  # for a flight that ends off the way
     tracking_weight: float  # units of distance that a unit to the side of the guide costs
@@ -109,6 +110,7 @@ DIRECT: Ranges = {
     "distance_weight": 1,
     "approach_weight": Range(0.2, 0.8),
     "speed_weight": Range(0.05, 0.5),
+    "lift_weight": Range(0.3, 4, off=0.25),
     "flight_weight": Range(0.2, 0.8, off=0.3),
     "fall_penalty": Range(0.1, 1, off=0.3),
     "visit_penalty": Range(0.01, 0.1),
@@ -148,6 +150,7 @@ EXPLORE: Ranges = {
 JUMP: Ranges = {
     **_USUAL,
     "flight_weight": Range(0.6, 1.1),
+    "lift_weight": Range(0.1, 2, off=0.6),
     "speed_weight": Range(0.02, 0.6, off=0.4),
     "visit_penalty": Range(0.005, 0.08),
     "exploration_rate": 0.15,

@@ -125,6 +125,11 @@ def _is_open(flood: _Flood, point: Vec, kind: int) -> bool:
     size = f32(_CELL_SIZES[kind])
     centre = (floor(point / size) + vec(f32(0.5), f32(0.5), f32(0.5))) * size
     half = size / f32(2) + f32(_CELL_SIZES[ON_FLOOR])
+    reach = size / f32(2)
+    for index in range(flood.barrier_count):
+        barrier = flood.barriers[index]
+        if all_lanes((centre - reach <= barrier.high) & (centre + reach >= barrier.low)):
+            return False
     hull = init_hull(local(Hull), vec(-half, -half, -half - _JUMP_HEIGHT), vec(half, half, half), False)
     hit = local(TraceHit)
     trace_bsp(flood.tracer, hit, 0, hull, centre, centre, MASK_PLAYERSOLID)
@@ -164,7 +169,7 @@ def _cell_at(flood: _Flood, point: Vec, teleporter: int, air_hops: int) -> int:
     elif kind == NEAR_WALL:  # a player's box and a wall cannot both fit in a smaller cube
         hit = local(TraceHit)
         sweep(flood.tracer, hit, point, cell.point)
-        return row if is_clear(hit) else NO_ROW
+        return row if is_clear(hit) and _barrier_met(flood, point, cell.point)[0] == NO_ROW else NO_ROW
     return row
 
 

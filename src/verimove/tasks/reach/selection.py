@@ -44,7 +44,7 @@ def _motion_key(node: Node, position_step: float, velocity_step: float) -> int:
     """
     position = grid_key(node.origin * vec(f32(1), f32(1), f32(1.5)) / position_step)
     velocity = grid_key(node.velocity * vec(f32(1), f32(1), f32(0.5)) / velocity_step + f32(0.5))
-    return hash_key(position) + 4 * velocity + 2 * node.on_ground + node.crouched
+    return hash_key(position) ^ 4 * velocity + 2 * node.on_ground + node.crouched
 
 
 @inline
@@ -53,12 +53,12 @@ def _write_buckets(beam: Beam, node: Node, buckets: Ptr[int]) -> None:
     cell = grid_key(node.origin * vec(f32(1 / CELL_SIZE[0]), f32(1 / CELL_SIZE[1]), f32(1 / CELL_SIZE[2])))
     shot = 2 * ((node.fuse + _FUSE_STEP_MSEC - 1) // _FUSE_STEP_MSEC) + node.action.aims
     salt = hash_key(node.situation << 32 | node.stage << 24 | shot)
-    buckets[_CELL] = hash_key(salt + 2 * cell + node.on_ground) & beam.count_mask
+    buckets[_CELL] = hash_key(salt ^ 2 * cell + node.on_ground) & beam.count_mask
     buckets[_MOTION] = (
-        hash_key(salt + _motion_key(node, size, _MOTION_VELOCITY_SCALE * size)) & beam.count_mask
+        hash_key(salt ^ _motion_key(node, size, _MOTION_VELOCITY_SCALE * size)) & beam.count_mask
     )
     size *= _CLUSTER_SCALE
-    buckets[_CLUSTER] = hash_key(salt - _motion_key(node, size, size)) & beam.count_mask
+    buckets[_CLUSTER] = hash_key(~salt ^ _motion_key(node, size, size)) & beam.count_mask
 
 
 @inline

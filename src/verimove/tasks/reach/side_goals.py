@@ -12,7 +12,8 @@ from verimove.tasks.reach.goals import brushes_shape, course_shapes, item_shape
 from verimove.tasks.reach.problem import Problem
 
 _TOUCH_MARGIN = 8  # within which a niche counts as having touched a side goal
-_USEFUL_ITEMS = ("weapon_rocketlauncher", "weapon_plasmagun", "weapon_grenadelauncher", "weapon_bfg")
+_USEFUL_WEAPONS = ("weapon_rocketlauncher", "weapon_plasmagun", "weapon_grenadelauncher", "weapon_bfg")
+_USEFUL_AMMO = ("ammo_rockets", "ammo_cells", "ammo_grenades", "ammo_bfg")
 _USEFUL_POWERUPS = ("item_haste", "item_flight", "item_enviro", "item_quad")
 _OPENING_CLASSES = ("func_", "target_give", "target_relay", "target_delay")  # that a useful trigger fires
 _MOST_SIDE_GOALS = 64
@@ -74,7 +75,7 @@ def _side_goals(problem: Problem) -> list[SideGoal]:
         )
         if len(found) == _MOST_SIDE_GOALS:
             break
-        if kind in (*_USEFUL_ITEMS, *_USEFUL_POWERUPS) and "targetname" not in entity:
+        if kind in (*_USEFUL_WEAPONS, *_USEFUL_AMMO, *_USEFUL_POWERUPS) and "targetname" not in entity:
             found.append(_named(kind, item_shape(world, entity), False))
         elif opens and entities.brush_bounds(entity, world.model_bounds) is not None:
             found.append(_named(kind, brushes_shape(world, entity), kind == "func_button"))
