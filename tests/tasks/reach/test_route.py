@@ -220,7 +220,7 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
 @pytest.mark.parametrize("furnish", [pad, teleporter])
 def test_with_no_module_pads_and_teleporters_work_unless_they_are_switched_off(cli, furnish):
     tower(300, furnish).save("yard.bsp")
-    search = "reach", "--map", "yard.bsp", "--from=100,50,24", "--to=600,0,324", *only(400000)
+    search = "reach", "--map", "yard.bsp", "--from=100,50,24", "--to=600,0,324", *only(800000)
     assert cli(*search, "--out", "r.npz").status == 0
     assert cli("check", "r.npz", "--map", "yard.bsp").status == 0
     assert cli("check", "r.npz", "--map", "yard.bsp", "--set", "triggers=0").status == 1

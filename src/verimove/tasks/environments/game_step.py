@@ -28,7 +28,7 @@ from verimove.maps import length
 from verimove.maps.collision import Tracer
 from verimove.movement import WorkShare, shared_range
 from verimove.movement.quake3 import codes
-from verimove.tasks.environments import inventory
+from verimove.tasks import inventory
 from verimove.tasks.environments.actions import (
     WEAPONS,
     GameAction,

@@ -1,7 +1,7 @@
 """Routes to a goal, and maps of all that a player can reach.
 
-The search is a series of beam searches over macro-actions. "How it searches" in docs/reach.md defines the
-terms, follows the data from file to file, and says where to make the usual changes.
+The search is a series of beam searches over macro-actions. docs/reach-search.md defines the terms, follows
+the data from file to file, and says where to make the usual changes.
 """
 
 from typing import TYPE_CHECKING

@@ -42,8 +42,8 @@ _SNAP_CHANCE = 0.8  # of strafing at the best angle
 _PUSH_SHARE = 0.35  # of sloppy actions; the rest strafe too widely, apart from those that
 _IDLE_SHARE = 0.04  # press no key, as when waiting for a lift
 _CROUCH_CHANCE = 0.04
-_TAP_CHANCE = 0.5  # of jumping, where a jump in the air may do something
-_LADDER_CHANCE = 0.05  # of looking up or down, in such a game
+_TAP_CHANCE = 0.5  # of jumping, in Urban Terror, which has wall jumps
+_LADDER_CHANCE = 0.05  # of looking up or down, in that game
 _SWITCH_CHANCE = 0.03  # to another weapon, if the one in hand will do
 _TARGET_CHANCE = 0.05  # of shooting at a button or a door
 _USE_CHANCE = 0.02
@@ -116,14 +116,18 @@ def _sample_stance(beam: Beam) -> int:
         return actions.CROUCH
     if not chance(beam, beam.weights.jump_rate):
         return actions.RUN
-    return actions.TAP_JUMP if beam.simulator.may_tap and chance(beam, _TAP_CHANCE) else actions.JUMP
+    return (
+        actions.TAP_JUMP
+        if beam.simulator.controller.is_urban_terror and chance(beam, _TAP_CHANCE)
+        else actions.JUMP
+    )
 
 
 @inline
 def _may_tilt(beam: Beam) -> bool:
     """Whether the view's pitch may steer the player: in water, in flight, or on a ladder."""
     simulator = beam.simulator
-    if simulator.may_tap and chance(beam, _LADDER_CHANCE):
+    if simulator.controller.is_urban_terror and chance(beam, _LADDER_CHANCE):
         return True
     flies = simulator.weapons_stat != 0 and simulator.ps.powerups[codes.PW_FLIGHT] != 0
     return flies or cached_contents(simulator.tracer, beam.contents, simulator.ps.origin) & MASK_WATER != 0

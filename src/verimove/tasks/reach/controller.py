@@ -11,9 +11,9 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import ANGLES, ENTITY_NONE, Command, PlayerState
 from verimove.lowlevel.structs import Ptr, Struct
 from verimove.lowlevel.vectors import f32, f64
-from verimove.movement import KEY
+from verimove.movement import KEY, codes
 from verimove.movement.quake3 import JUMP_KEY
-from verimove.movement.quake3.codes import BUTTON_ATTACK, PMF_JUMP_HELD, PMF_TIME_KNOCKBACK
+from verimove.tasks.inventory import no_change_of_weapon
 from verimove.tasks.reach.actions import (
     CROUCH,
     IDLE,
@@ -46,7 +46,7 @@ class Controller(Struct):
     msec: int  # of a frame
     running_speed: float  # the state's `speed` for which the key sets were measured
     max_turn: float  # of the view in a frame
-    repeats_weapon: bool  # a command names the weapon in hand; in Urban Terror, it names only a change
+    is_urban_terror: bool
     snaps: bool  # the model rounds the velocity to whole numbers
     whole_keys: bool  # each key is up or fully down
 
@@ -81,7 +81,7 @@ def _upmove(controller: Controller, action: Action, ps: PlayerState) -> int:
     grounded = ps.groundEntityNum != ENTITY_NONE
     taps = action.stance == TAP_JUMP and ps.commandTime // controller.msec % 2 == 1
     if action.stance == JUMP:
-        return pressed if grounded and not ps.pm_flags & PMF_JUMP_HELD else 0
+        return pressed if grounded and not ps.pm_flags & codes.PMF_JUMP_HELD else 0
     return pressed if action.stance == TAP_JUMP and (grounded or taps) else 0
 
 
@@ -182,7 +182,7 @@ def _move(
     """Press the movement keys for a view near `yaw`, and return the yaw at which they push just right."""
     medium = AIR
     if ps.groundEntityNum != ENTITY_NONE and command.upmove <= 0:
-        medium = SLICK if on_slick or ps.pm_flags & PMF_TIME_KNOCKBACK else GROUND
+        medium = SLICK if on_slick or ps.pm_flags & codes.PMF_TIME_KNOCKBACK else GROUND
     key_set = controller.key_sets[action.keys % controller.key_set_count]
     command.buttons |= key_set.buttons
     layout = DIAGONAL if key_set.pushes[medium].any_keys or action.aims else key_set.layout
@@ -206,7 +206,7 @@ def write_command(
     pitch = action.pitch / STEPS_PER_RADIAN
     yaw = action.yaw / STEPS_PER_RADIAN
     command.server_time = ps.commandTime + controller.msec
-    command.weapon = action.weapon if action.weapon or not controller.repeats_weapon else ps.weapon
+    command.weapon = action.weapon if action.weapon else no_change_of_weapon(ps, controller.is_urban_terror)
     command.buttons = action.buttons & 0xFFFF
     command.forwardmove = action.forwardmove
     command.rightmove = action.rightmove
@@ -216,7 +216,7 @@ def write_command(
         drift = min(_DRIFT_RATE * controller.msec, most)
         if action.aims:
             if max(abs(wrapped(yaw - old_yaw)), abs(wrapped(pitch - old_pitch))) > most + _ON_TARGET:
-                command.buttons &= ~BUTTON_ATTACK
+                command.buttons &= ~codes.BUTTON_ATTACK
             yaw = _towards(old_yaw, yaw, most)
         else:
             velocity = ps.velocity

@@ -4,6 +4,7 @@ A search has one or more *stages*. Each is passed by reaching any one of its sha
 game's timer.
 """
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Annotated, NamedTuple
 
@@ -19,7 +20,7 @@ from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, Vec3
 from verimove.lowlevel.vectors import f32, maximum, minimum
 from verimove.maps import World, entities, length
 from verimove.maps.collision import TraceHit, Tracer
-from verimove.movement.quake3.codes import PM_NORMAL, PMF_DUCKED
+from verimove.movement import codes
 from verimove.tasks import places
 from verimove.tasks.places import Where
 from verimove.tasks.reach.actions import NEVER
@@ -97,9 +98,9 @@ def timed_goals(world: World, course: Course, between: Sequence[Array]) -> Goals
 def course_shapes(world: World, models: Sequence[int], points: Sequence[Sequence[float]]) -> Array:
     """The shapes of the inline models and the items that work one part of a timer."""
     names = {f"*{model}" for model in models}
-    brushes = [brushes_shape(world, each) for each in world.entities if each.get("model") in names]
-    items = [item_shape(world, {"origin": places.text(point).replace(",", " ")}) for point in points]
-    return _shapes(brushes + items)
+    brushes = (brushes_shape(world, each) for each in world.entities if each.get("model") in names)
+    items = (item_shape(world, {"origin": " ".join(map(str, point))}) for point in points)
+    return _shapes(itertools.chain(brushes, items))
 
 
 def brushes_shape(world: World, entity: dict[str, str]) -> Array:
@@ -137,7 +138,7 @@ def _point_shape(world: World, wanted: Array) -> Array:
 
 
 def _shapes(each: Iterable[Array]) -> Array:
-    return np.concatenate(list(each))[:_MAX_SHAPES]
+    return np.concatenate(list(itertools.islice(each, _MAX_SHAPES)))
 
 
 @inline
@@ -168,13 +169,13 @@ def is_reached(tracer: Tracer, shape: GoalShape, origin: Vec, ps: PlayerState) -
     if not length(nearest_in(shape, origin) - origin) <= shape.radius:
         return False
     hit = local(TraceHit)
-    crouched = ps.pm_flags & PMF_DUCKED != 0
+    crouched = ps.pm_flags & codes.PMF_DUCKED != 0
     if shape.kind == BRUSHES:
         sweep_model(
             tracer, hit, shape.root, origin - shape.offset, origin - shape.offset, crouched, shape.margin
         )
         return hit.startsolid
-    if ps.pm_type != PM_NORMAL or shape.kind == ITEM:
-        return ps.pm_type == PM_NORMAL
+    if ps.pm_type != codes.PM_NORMAL or shape.kind == ITEM:
+        return ps.pm_type == codes.PM_NORMAL
     sweep_model(tracer, hit, 0, origin, shape.point, shape.only_crouched, f32(0))
     return is_clear(hit) and (crouched or not shape.only_crouched)

@@ -212,6 +212,9 @@ def _goals(
         return Goals(tuple(stages)), None
     if not isinstance(world, Game):
         raise BadInput("a timed run needs a game, since the timer is the module's")
+    for name, value in timers.timer_cvars(world.module).items():
+        if world.cvars.get(name) != value:
+            raise BadInput(f"a timed run needs a game that started with {name} {value}: see `timer_cvars`")
     chosen = timers.choose_course(the_map, world.module, None if course is None else str(course))
     return timed_goals(the_map, chosen, stages), timers.Timer(world, chosen)
 

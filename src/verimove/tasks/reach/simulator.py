@@ -46,7 +46,6 @@ class SimulatorData(Struct):
     goals: GoalData
     nominal_speed: float
     min_height: float
-    may_tap: bool  # whether a jump in the air or a tilted view may do something, as in Urban Terror
     has_slick: bool  # some surface of the map is
     # The rest stay 0 without a game.
     moved: int  # a bit for each door or button that was out of its place at the last `save`
@@ -96,7 +95,6 @@ class Simulator:
         self.data["goals"], self._goal_shapes = problem.goals.data()
         self.data["nominal_speed"] = problem.nominal_speed
         self.data["min_height"] = problem.min_height
-        self.data["may_tap"] = problem.is_urban_terror
         self.data["has_slick"] = (problem.world.bsp.shaders["surface_flags"] & SURF_SLICK).any()
         self._fill_controller(self.data["controller"])
         self._bind()
@@ -110,7 +108,7 @@ class Simulator:
         controller["running_speed"] = max(problem.start["speed"][0], 1)
         turn = math.radians(problem.limits.turn_rate) * problem.msec / 1000
         controller["max_turn"] = min(max(turn - _TURN_MARGIN, 0), math.tau)
-        controller["repeats_weapon"] = not problem.is_urban_terror
+        controller["is_urban_terror"] = problem.is_urban_terror
         controller["snaps"] = problem.calibration.snaps
         controller["whole_keys"] = problem.limits.whole_keys
 

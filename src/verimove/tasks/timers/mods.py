@@ -39,5 +39,8 @@ def mod_of(module: Module) -> TimedMod:
 
 
 def timer_cvars(module: Module) -> dict[str, str]:
-    """The cvars with which a game must start for an honest timed run. `BadInput` if there is no timer."""
+    """The cvars with which a game of a `module` must start for an honest timed run.
+
+    Raises `BadInput` if the module has no timer.
+    """
     return dict(mod_of(module).cvars)
