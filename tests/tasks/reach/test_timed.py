@@ -61,7 +61,8 @@ def test_defrag_prints_the_same_time_when_the_recording_is_replayed_with_cheats_
     states = recorded.states[:, 0]
     start, half, finish = (states[(states["origin"][:, 0] + 15 > x).argmax()] for x in (100, 800, 1500))
     assert [each["commandTime"] - start["commandTime"] for each in (half, finish)] == [*facts["splits"], msec]
-    assert np.hypot(*start["velocity"][:2]) > 480  # which a player at rest cannot gain in 85 units
+    assert start["commandTime"] > states["commandTime"][-facts["frames"]] + 600  # running takes half that
+    assert start["velocity"][0] > 500
 
     assert cli("export", "r.npz", *files, "--out", "r.dm_68").status == 0
     report = json.loads(cli("check", "r.dm_68", *files, "--json").out)

@@ -30,7 +30,9 @@ _STRATEGIES = {
     "track": parameters.TRACK,
     "polish": parameters.POLISH,
 }
-_LEAST_SHARES = np.array([0.12, 0.12, 0.2, 0.06])  # of the searches, for each. The rest go by their gains
+_LEAST_SHARES = np.array([0.15, 0.1, 0.2, 0.05])  # of the searches, for each. The rest go by their gains
+_USUAL_GAINS = np.array([0.5, 0.2, 0.6, 0.1])  # frames that each is credited with, beside what it has gained
+_FIRST_REROUTES = 4  # a first route has no run-up, and seldom the best line
 _FORGETTING = 0.75  # the share of a strategy's past gains that still counts after each of its searches
 _WORK_SHARE = 1 / 30  # of the work so far, for one search
 _LEAST_WORK = 30_000  # frames, below which planning a search would take much of its time
@@ -39,6 +41,7 @@ _WHOLE_ROUTE_CHANCE = 0.55  # that a search starts at the start, or with a new r
 _POLISHED_SECONDS = parameters.Range(0.3, 4)  # at the end of a route
 _REUSE_CHANCE = 0.6  # that a setting is drawn near one that has gained
 _REMEMBERED_SETTINGS = 3  # of each strategy
+_RUN_UP_REDONE = parameters.Range(0.4, 1.2)  # of a new run-up's length; the rest makes the old one longer
 _FROM_SPAWN_CHANCE = 0.3  # that a new run-up keeps nothing of the old one
 # Going on after a failure
 _KEPT_FAILURES = 4
@@ -84,6 +87,7 @@ class Shortener:
         self._rng = rng
         self._gains = dict.fromkeys(_STRATEGIES, 0.0)
         self._good_settings = {name: deque[Setting](maxlen=_REMEMBERED_SETTINGS) for name in _STRATEGIES}
+        self._sweeps = 0
         self._failures = list[_Failure]()
         self.searches_without_gain = 0  # of a whole frame
 
@@ -93,9 +97,13 @@ class Shortener:
         assert route
         if retry := self._retry(work):
             return retry
-        gains = np.array(list(self._gains.values())) + 1e-9
+        gains = np.array(list(self._gains.values())) + _USUAL_GAINS
         chances = _LEAST_SHARES + (1 - _LEAST_SHARES.sum()) * gains / gains.sum()
-        sweep = self._sweep(str(self._rng.choice(list(_STRATEGIES), p=chances)), route)
+        strategy = str(self._rng.choice(list(_STRATEGIES), p=chances))
+        self._sweeps += 1
+        if self._sweeps <= _FIRST_REROUTES:
+            return self._first_plan(self._sweep("reroute", route), 0, work)
+        sweep = self._sweep(strategy, route)
         return self._first_plan(sweep, self._first_frame(sweep), work)
 
     def plan_along(self, guide: Trajectory, work: int) -> Plan:
@@ -112,7 +120,7 @@ class Shortener:
         return _Sweep(strategy, setting, route, TERRAINS[rng.integers(len(TERRAINS))])
 
     def _first_frame(self, sweep: _Sweep) -> int:
-        """A new run-up begins at the start, or as long before the old one's end as it may last."""
+        """A new run-up begins at the start, or takes over from the old one before that ends."""
         frames = len(sweep.route.actions)
         started = frames - int(sweep.route.samples["clock"][-1])
         if sweep.strategy == "polish":
@@ -121,7 +129,9 @@ class Shortener:
             return int(self._rng.integers(started, frames))
         if sweep.setting["run_up_speed_weight"] and self._rng.random() < _FROM_SPAWN_CHANCE:
             return 0
-        return max(started - self._frames(sweep.setting["run_up_seconds"]), 0)
+        return max(
+            started - self._frames(sweep.setting["run_up_seconds"] * _RUN_UP_REDONE.draw(self._rng)), 0
+        )
 
     def _frames(self, seconds: float) -> int:
         return max(round(1000 * seconds / self._problem.msec), 1)
@@ -217,7 +227,7 @@ class Shortener:
         if int(self._incumbent.arrival) < int(before):
             self.searches_without_gain = 0
         self._gains[sweep.strategy] = _FORGETTING * self._gains[sweep.strategy] + gain
-        if gain and not earlier:
+        if gain >= 1 and not earlier:
             self._good_settings[sweep.strategy].append(sweep.setting)
         attempt = outcome.furthest
         if outcome.route or not attempt or not attempt.clock:
