@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from cyclopts import Parameter
 
-from verimove import demos, maps, qvm, view
+from verimove import demos, maps, qvm, verify, view
 from verimove.cli import reach_report
 from verimove.cli.demo_start import NO_DEMO, DemoStart, Setting
 from verimove.cli.game_options import DEFAULT_NEW_GAME, DEFAULT_REPLAY, NewGameOptions, ReplayOptions
@@ -18,9 +18,13 @@ from verimove.cli.options import Count, Flag, Json, MapName, MapPath, Whole
 from verimove.cli.output import notice, progress_bar, say_json, say_written
 from verimove.cli.rules import AS_RECORDED, Rules, pairs
 from verimove.errors import BadInput
+from verimove.game import atoi
 from verimove.movement import Model, Quake3
 from verimove.tasks import places, timers
+from verimove.tasks.audit import with_static_solids
 from verimove.tasks.reach import ReachMap, Route, checked_limits, find, survey
+
+_PROMODE = "df_promode"
 
 
 def reach(
@@ -74,11 +78,11 @@ def reach(
     whole_keys
         Keep each key up or fully down, so that the route exports as a script.
     no_triggers
-        With no module: jump pads, teleporters and deadly triggers do nothing.
+        With no module: jump pads, teleporters, deadly triggers and func_static walls do nothing.
     budget
         Seconds to search for. A route that has long stopped getting shorter ends the search sooner.
     frames
-        Stop after playing this many frames. The result is then the same in every run.
+        Stop after playing this many frames. The result is then the same in every unbroken run.
     msec
         The length of a frame.
     threads
@@ -99,11 +103,13 @@ def reach(
     setting = demo.setting(map, name, rules, game, msec)
     setting = _timed_setting(setting, course, improve) if timed else setting
     world, rules, moment = setting
+    model = None if game else _model(rules, replay_options, no_triggers)
+    if isinstance(model, Quake3) and model.triggers:
+        world = with_static_solids(world)
     origin = None if start is None else places.start(world, _note_ambiguity(world, start))
     for goal in to or ():
         places.goal(world, _note_ambiguity(world, goal))
     world_or_game = enter_game(setting, replay_options, new, msec, record=True).game if game else world
-    model = None if game else _model(rules, replay_options, no_triggers)
     if moment:
         origin = moment.state if isinstance(world_or_game, maps.World) else world_or_game.players
     with progress_bar("searching") as progress:
@@ -154,7 +160,7 @@ def _model(rules: Rules, options: ReplayOptions, no_triggers: bool) -> Model:
 
 
 def _timed_setting(setting: Setting, course: str | None, improve: Path | None) -> Setting:
-    """The setting with the cvars of an honest run. A demo to improve gives the default for --physics."""
+    """The setting with the cvars of an honest run. A run to improve gives the default for --physics."""
     rules = setting.rules
     if rules.qvm is None:
         raise BadInput("--timed needs --qvm, the module whose timer to beat")
@@ -166,10 +172,20 @@ def _timed_setting(setting: Setting, course: str | None, improve: Path | None) -
         raise BadInput(f"--timed needs {clashes[0]}={honest[clashes[0]]}, so leave out that --cvar")
     cvars = [f"{name}={value}" for name, value in honest.items() if name not in given]
     physics = rules.physics
-    if improve and demos.is_demo(improve) and physics is None and "df_promode" not in given:
-        physics = demos.load(improve).server().physics
+    if improve and physics is None and _PROMODE not in given and module.has_word(_PROMODE):
+        physics = _physics_of(improve)
     rules = dataclasses.replace(rules, cvar=[*cvars, *(rules.cvar or ())], physics=physics)
     return setting._replace(rules=rules)
+
+
+def _physics_of(earlier: Path) -> str | None:
+    """That of a demo, or of a recorded game of Defrag."""
+    if demos.is_demo(earlier):
+        return demos.load(earlier).server().physics
+    recorded = verify.load(earlier)
+    cvars = recorded.cvars if isinstance(recorded, verify.GameRecording) else {}
+    is_promode = any(name.lower() == _PROMODE and atoi(value) for name, (value, _) in cvars.items())
+    return "cpm" if is_promode else None
 
 
 def _check_combination(game: bool, replay: ReplayOptions, new: NewGameOptions, no_triggers: bool) -> None:
@@ -193,9 +209,7 @@ def _check_starts(
     if demo.start and start:
         raise BadInput("give --from or --start, not both")
     if timed and (demo.start or start):
-        raise BadInput(
-            "a timed run begins at the game's own spawn point; to start from a demo, give --improve"
-        )
+        raise BadInput("a timed run begins at the game's own spawn point, so it takes no --from or --start")
     if course is not None and not timed:
         raise BadInput("--course goes with --timed")
     if improve and not is_route:

@@ -18,18 +18,19 @@ def say_route(facts: dict[str, Any], goals: list[str]) -> None:
     """Print a route to these goals, or how far its search came."""
     start, goal, end = (_place(facts[name]) for name in ("start", "goal", "end"))
     took = _seconds(facts["msec"])
+    frames = "1 frame" if facts["frames"] == 1 else f"{facts['frames']:,} frames"
     if not facts["found"]:
         _say_miss(facts, goals)
         return
     if facts["timer_msec"] is None:
-        say(f"A route on {facts['map']} from {start} to {goal}: {took}, {facts['frames']:,} frames.")
+        say(f"A route on {facts['map']} from {start} to {goal}: {took}, {frames}.")
         arrival = f"{facts['distance']:.2f} units from the goal" if facts["distance"] else "touching the goal"
         say(f"Replayed, it ends at {end}, {arrival}.")
     else:
         say(f"A run on {facts['map']}: {_seconds(facts['timer_msec'])} by the module's timer.")
         if facts["splits"]:
             say(f"Splits: {', '.join(map(_seconds, facts['splits']))}.")
-        say(f"With its run-up from {start}, it takes {took}, {facts['frames']:,} frames.")
+        say(f"With its run-up from {start}, it takes {took}, {frames}.")
     say(f"Jumps: {facts['jumps']}. Top speed: {facts['top_speed']:.0f}.")
     if facts["gains"]:
         _say_gains(facts)

@@ -21,6 +21,7 @@ from verimove.game.calls import (
 from verimove.game.constants import GAME_CLIENT_THINK, GAME_RUN_FRAME
 from verimove.game.game import Game
 from verimove.game.pages import LINE_BYTES, PAGE_BYTES, DiffLine, apply_diff, take_diff
+from verimove.game.server import LONGEST_LEAP
 from verimove.game.state import HotState, ServerContext
 from verimove.game.syscalls.vm_memory import mark_dirty
 from verimove.layouts import Command, PlayerState
@@ -128,7 +129,10 @@ def mark_stack(solo: SoloData) -> None:
 
 @kernel
 def play_step(solo: SoloData, command: Command) -> bool:
-    """Let the client think, and run the frames that are then due. Returns False if the game has ended."""
+    """Let the client think, and run the frames that are then due. Returns False if the game has ended.
+
+    So it does for a command that is over a minute ahead, which `Game.play` refuses.
+    """
     server = solo.server
     hot = server.state.hot
     call = local(ModuleCall)
@@ -139,6 +143,8 @@ def play_step(solo: SoloData, command: Command) -> bool:
     copy(call.command, command)
     copy(hot.commands[solo.client], command)
     due = max(hot.time, solo.start_frame_time) + solo.frame_msec
+    if command.server_time > due + LONGEST_LEAP:
+        return False
     while hot.connected[solo.client] and not server.host.machine.fault:
         begin_call(server)
         if call.number == GAME_RUN_FRAME:

@@ -19,12 +19,14 @@ _OPEN_AIR_MARGIN = 1024  # around a map that has no roof
 _MAX_COORDINATE = 1e9
 _SAMPLED_RADII = np.geomspace(1, 1 << 17, 120).reshape(-1, 6)  # a row of spheres is sampled at a time
 _SPAWN = "spawn"
+_WORLD = "worldspawn"  # which is no place
 _TIMER_CLASSES = ("target_starttimer", "target_stoptimer", "target_checkpoint", "ut_jumpstart", "ut_jumpstop")
 _ITEM_CLASSES: tuple[str, ...] = ("weapon_", "ammo_", "item_", "holdable_", "ut_weapon_", "ut_item_")
 _ITEM_CLASSES += ("team_ctf_redflag", "team_ctf_blueflag", "team_ctf_neutralflag")
 _ITEM_RADIUS = 15
 _ITEM_DROP = 4096
 _SUSPENDED = 1  # the spawnflag of an item that does not drop
+_MOST_NUDGES = 8
 _CRACK_DEPTH = 256
 _NUMBERED = re.compile(r"(.*):(\d{1,9})", re.ASCII | re.DOTALL)
 _STARTS_WITH_NUMBER = re.compile(r"[\s(\[]*([-+.\d]+([\s,;eE]|$)|[-+]?(nan|inf)\b)")
@@ -123,9 +125,29 @@ def nearest_fit(world: World, wanted: Array) -> Array:
     """The nearest origin at which a player fits, if only crouching, on a point's own side of any wall.
 
     It first backs away from each surface that it faces, so a point on a ledge never goes over the edge. The
-    origin is then one in sight of the point. From a crack that has none, it looks round a corner, and then
-    anywhere.
+    origin is then one in sight of the point, or from a crack, round a corner. A point in a sealed space that
+    is too small for a player stays where it is.
     """
+    return _clear_of_surfaces(world, _fit_on_own_side(world, wanted))
+
+
+def _clear_of_surfaces(world: World, point: Array) -> Array:
+    """A sweep stops short of a surface, so it could never end at an origin that all but touches one."""
+    maxs = PLAYER_MAXS if is_free(world, point) else CROUCHED_MAXS
+    for _ in range(_MOST_NUDGES):
+        hits = world.trace(point + _NEIGHBOUR_OFFSETS, point, PLAYER_MINS, maxs)
+        normals = hits.normal[(hits.fraction < 1) & ~hits.startsolid]
+        if not len(normals):
+            break
+        nudged = point + normals[0] * np.float32(_SURFACE_GAP / 2)
+        if world.trace(nudged, nudged, PLAYER_MINS, maxs).startsolid:
+            break
+        point = nudged
+    return point
+
+
+def _fit_on_own_side(world: World, typed: Array) -> Array:
+    wanted = typed
     if is_free(world, wanted, crouched=True):
         return wanted
     around = wanted + _NEIGHBOUR_OFFSETS * np.float32(_SURFACE_GAP)
@@ -143,9 +165,7 @@ def nearest_fit(world: World, wanted: Array) -> Array:
             return found
         ends = world.trace(eyes[:1], eyes[:1] + _NEIGHBOUR_OFFSETS * _CRACK_DEPTH).endpos
         eyes = np.concatenate([ends, (ends + eyes[:1]) / 2])
-    if (found := nearest_free(world, wanted, crouched=True)) is None:
-        raise BadInput(f"{world.source}: no player fits anywhere in it")
-    return found
+    return typed
 
 
 def is_free(world: World, points: ArrayLike, crouched: bool = False) -> Array:
@@ -254,7 +274,9 @@ def _look_up(world: World, name: str) -> tuple[dict[str, str], int]:
     number = int(numbered[2]) if numbered else 0
     found = _entities_named(world, word)
     if not found:
-        known = {each.get(key, _SPAWN) for each in world.entities for key in ("classname", "targetname")}
+        known = {each.get(key, _SPAWN) for each in world.entities for key in ("classname", "targetname")} - {
+            _WORLD
+        }
         if word.strip().lower() == _SPAWN:
             raise BadInput(f"{world.source}: the map has no spawn point, so give X,Y,Z")
         raise BadInput(f"{world.source}: it has no entity named {word!r:.80}{suggestion(word, known)}")
@@ -266,6 +288,8 @@ def _look_up(world: World, name: str) -> tuple[dict[str, str], int]:
 def _entities_named(world: World, name: str) -> list[dict[str, str]]:
     wanted = name.strip().lower()
     for key in ("targetname", "classname"):
-        if found := [each for each in world.entities if wanted and each.get(key, "").lower() == wanted]:
+        if found := [
+            each for each in world.entities if wanted != _WORLD and each.get(key, _WORLD).lower() == wanted
+        ]:
             return found
     return entities.spawn_entities(world.entities) if wanted == _SPAWN else []

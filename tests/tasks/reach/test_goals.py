@@ -128,3 +128,47 @@ def test_a_miss_says_which_goal_it_came_to_and_what_was_not_tried(cli):
     assert done.status == 1
     assert "It came as far as spawn:1." in done.out
     assert "weapons, items, doors and lifts, which need a whole game" in done.out
+
+
+@pytest.mark.parametrize("rise", [64, 128, 400])
+@pytest.mark.parametrize("above", [0, 0.5, 24])
+def test_a_point_on_a_ramp_is_reached(rise, above):
+    corners = [(x, y, z) for x, z in [(100, 0), (500, 0), (500, rise)] for y in (-200, 200)]
+    world = built(FLOOR, furnish=lambda builder: builder.hull(corners))
+    route = find(world, START, (200, 0, rise / 4 + above), frames=30_000)
+    assert route.found and has_clear_sweep(world, route)
+
+
+def test_a_point_in_a_sealed_space_is_not_moved_out_of_it():
+    world = room(((100, -512, 0), (108, 512, 256)), ((108, -512, 40), (512, 512, 256)))
+    route = find(world, START, (120, 0, 24), frames=30_000)
+    assert (route.found, route.goal.tolist()) == (False, [120, 0, 24])
+
+
+def test_a_trigger_is_not_touched_through_a_wall_by_one_who_is_teleported():
+    def furnish(builder):
+        builder.model("trigger_teleport", target="far").box((99, -512, 0), (100, 512, 256))
+        builder.entity("misc_teleporter_dest", targetname="far", origin="-400 -400 32")
+        builder.model("trigger_multiple", targetname="behind").box((104, -512, 0), (200, 512, 256))
+
+    world = room(((100, -512, 0), (104, 512, 256)), furnish=furnish)
+    assert not find(world, START, "behind", vm.movement.Quake3(triggers=True), 10_000, msec=100).found
+
+
+def test_an_item_that_the_game_leaves_out_is_refused():
+    world = room(furnish=lambda builder: builder.entity("item_armor_body", origin="200 0 16", notfree="1"))
+    with pytest.raises(vm.BadInput, match="item_armor_body is left out of this game"):
+        find(game_on(world, real_modules.find(real_modules.BASEQ3)), goal="item_armor_body")
+
+
+def test_a_static_entity_is_a_wall_unless_triggers_are_off(cli):
+    room(furnish=lambda builder: builder.model("func_static").box((100, -512, 0), (108, 512, 256))).save(
+        "r.bsp"
+    )
+    search = "reach", "--map", "r.bsp", *only(30000)
+    assert [cli(*search, "--to=300,0,24", *off).status for off in [(), ("--no-triggers",)]] == [1, 0]
+    assert (
+        cli(*search, "--to=-300,0,24", "--out", "r.npz").status
+        == cli("check", "r.npz", "--map", "r.bsp").status
+        == 0
+    )

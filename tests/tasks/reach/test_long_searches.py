@@ -6,7 +6,7 @@ import pytest
 import verimove as vm
 from tests.tasks.reach.courses import START, built, ends_at, find
 from verimove.tasks import reach
-from verimove.tasks.reach import checkpoint
+from verimove.tasks.reach import checkpoint, planner
 
 GOAL = -600, 800, 152
 
@@ -75,3 +75,10 @@ def test_a_dask_cluster_finds_the_same_route(arena):
     with distributed.LocalCluster(**options) as cluster:
         remote = find(arena, START, GOAL, scheduler=cluster.scheduler_address)
     assert remote.commands.tobytes() == find(arena, START, GOAL).commands.tobytes()
+
+
+def test_searches_along_an_earlier_run_do_not_end_a_search_that_has_no_route(arena, monkeypatch):
+    monkeypatch.setattr(planner, "_CONVERGED_SEARCHES", 2)
+    earlier = find(arena, START, (200, 0, 24), frames=1)
+    route = find(arena, START, (200, 0, 140), improve=earlier, frames=500_000)
+    assert not route.found and route.searched >= 500_000

@@ -95,8 +95,8 @@ def test_a_demo_is_improved_and_the_gains_add_up(timed, cli):
     assert sum(gains) == pytest.approx(facts["earlier_msec"] - facts["timer_msec"], abs=8)
     assert replayed("r.npz", real_modules.DEFRAG)[0].cvars["df_promode"] == "1"
 
-    again, _ = timed(defrag_course, "--physics", "cpm", "--improve", "r.npz", "--json", frames=1)
-    assert json.loads(again.out)["timer_msec"] <= facts["timer_msec"]
+    again, _ = timed(defrag_course, "--improve", "r.npz", "--json", frames=1)
+    assert json.loads(again.out)["timer_msec"] <= json.loads(again.out)["earlier_msec"] == facts["timer_msec"]
     assert "overwrite the input" in timed(defrag_course, "--improve", "r.npz", "--out", "r.npz")[0].err
 
 
@@ -140,3 +140,15 @@ def test_what_cannot_be_timed_is_refused_with_the_choices(timed, furnish, module
     done, _ = timed(furnish, *options, module=module)
     assert (done.status, done.out) == (2, "")
     assert cause in done.err
+
+
+def test_threads_change_nothing_in_a_game_whose_states_are_large():
+    def crowded(builder):
+        defrag_course(builder)
+        for k in range(150):
+            builder.model("func_bobbing").box((10 * k, 300, 0), (10 * k + 8, 308, 8))
+
+    module = vm.qvm.load(real_modules.find(real_modules.DEFRAG))
+    game = game_on(built(FLOOR, furnish=crowded), module, cvars=reach.timer_cvars(module))
+    one, three = (find(game, timed=True, frames=60_000, threads=threads) for threads in (1, 3))
+    assert one.found and one.commands.tobytes() == three.commands.tobytes()

@@ -132,7 +132,10 @@ def _check_outputs(options: Options) -> None:
 
 
 def _headline(result: Audit[F], wording: Wording[F]) -> str:
-    return f"{wording.subject.capitalize()} on {result.world.name}: {len(result.findings) or 'none'} found"
+    found = (
+        f"{len(result.findings) or 'none'} found{'' if result.is_complete else ' before the budget ran out'}"
+    )
+    return f"{wording.subject.capitalize()} on {result.world.name}: {found}"
 
 
 def _say_audit(result: Audit[F], wording: Wording[F], top: int) -> None:

@@ -10,6 +10,7 @@ from verimove.lazy import on_first_use
 if TYPE_CHECKING:
     from verimove.tasks.audit.findings import Audit, Finding, Overbounce, RateDifference, Trap
     from verimove.tasks.audit.frame_rates import USUAL_RATES, compare_frame_rates
+    from verimove.tasks.audit.map_features import with_static_solids
     from verimove.tasks.audit.overbounces import find_overbounces
     from verimove.tasks.audit.traps import find_traps
 else:

@@ -28,7 +28,6 @@ MIN_WALK_NORMAL = 0.7
 _SPAWN_LIFT = (0, 0, 9)  # SelectSpawnPoint
 _TELEPORT_LIFT = (0, 0, 1)  # TeleportPlayer
 _ITEM_LIFT = (0, 0, 10)  # an item's box reaches 15 below its origin, and a player's 24
-_ITEM_CLASSES = ("item_", "weapon_", "ammo_", "holdable_")
 _GRAVITY = 800
 _FULL_HEALTH = 100
 _STILL_CLASSES = ("func_static", "func_wall")
@@ -85,7 +84,7 @@ def trigger_starts(triggers: Array, with_pads: bool) -> list[Start]:
 
 def item_starts(world: World) -> list[Start]:
     """The items that lie in the map. One that has a name is only there to be given."""
-    items = [each for each in world.entities if _class_of(each).startswith(_ITEM_CLASSES)]
+    items = [each for each in world.entities if places.is_item(each)]
     return [Start(ITEM, _origin_of(each) + _ITEM_LIFT) for each in items if "targetname" not in each]
 
 

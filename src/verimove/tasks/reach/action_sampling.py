@@ -34,6 +34,9 @@ _ROCKET_TILT = 0.03, 1.2  # from straight down
 _PLASMA_TILT = 0.1, 0.55  # likewise; only so does the splash on a wall lift a player
 _MAX_PITCH = 1.53  # just within the game's limit
 
+_HEADING, _STANCE, _PUSH, _AIM = range(4)  # what a mutation changes, each as often as it is listed
+_MUTATIONS = _HEADING, _HEADING, _STANCE, _PUSH, _AIM, _AIM
+_UNAIMED_MUTATIONS = _MUTATIONS.index(_AIM)
 _RESAMPLE_CHANCE = 0.08  # that a first child gets a new action too
 _COURSE_CHANCE = 0.35  # that a heading is taken from the velocity, and not from the aim
 _NO_DELAY_CHANCE = 0.55
@@ -231,12 +234,12 @@ def _sample_new(beam: Beam, parent: Node, action: Action) -> None:
 @inline
 def _mutate(beam: Beam, action: Action) -> None:
     """Change one thing: the heading, the stance, the push or the aim."""
-    choice = int(uniform(beam) * (6 if action.aims else 4))
-    if choice < 2:
+    choice = _MUTATIONS[int(uniform(beam) * (len(_MUTATIONS) if action.aims else _UNAIMED_MUTATIONS))]
+    if choice == _HEADING:
         action.heading += _steps(_noise(beam, _MUTATION_NOISE))
-    elif choice == 2:
+    elif choice == _STANCE:
         action.stance = actions.RUN if action.stance == actions.JUMP else actions.JUMP
-    elif choice == 3:
+    elif choice == _PUSH:
         _sample_push(beam, action)
     else:
         action.yaw += _steps(_noise(beam, _SHOT_YAW_MUTATION))

@@ -31,7 +31,7 @@ _MAX_TREE_ROWS = 1 << 22  # after which the steps that no niche needs are droppe
 _MEMO_SLOTS_PER_NICHE = 8
 _MOST_MEMO_SLOTS = 1 << 22
 MEMO_FRAMES = 4  # in a unit of `Memo.time`
-_MOST_SIGHTINGS = 32767
+_INT16_MAX = 32767
 
 
 class Niche(Struct):
@@ -102,7 +102,7 @@ def _merge(index: RowIndex, niches: Ptr[Niche], found: Ptr[Niche], count: int, t
                 copy(niches[row], found[other])
                 taken[changed] = row
                 changed += 1
-            niches[row].sightings = min(sightings + 1, _MOST_SIGHTINGS)
+            niches[row].sightings = min(sightings + 1, _INT16_MAX)
     return changed
 
 
@@ -111,7 +111,7 @@ def _write_memos(niches: Ptr[Niche], count: int, memos: Ptr[Memo], mask: int) ->
     for row in range(count):
         memo = memos[hash_key(niches[row].key) & mask]
         memo.sightings = niches[row].sightings
-        memo.time = min(niches[row].frame // MEMO_FRAMES, _MOST_SIGHTINGS)
+        memo.time = min(niches[row].frame // MEMO_FRAMES, _INT16_MAX)
 
 
 @entry("the search's ancestors")
@@ -164,6 +164,7 @@ class Archive:
         self._table = Table(Niche, MAX_NICHES)
         self._room = np.zeros(0, MacroAction.dtype)
         self._tree_rows = 0
+        self._most_tree_rows = _MAX_TREE_ROWS
         self.edition = 0
 
     @property
@@ -200,16 +201,17 @@ class Archive:
         part["parent"] = np.where(part["parent"] == NO_ROW, root.row, part["parent"] + self._tree_rows)
         parents[taken] = np.where(leaves == NO_ROW, root.row, leaves + self._tree_rows)
         self._append(part)
-        if self._tree_rows > _MAX_TREE_ROWS << self.edition // 4:
-            self.prune()
+        if self._tree_rows > self._most_tree_rows:
+            self._prune()
         return len(self.niches) - known
 
-    def prune(self) -> None:
+    def _prune(self) -> None:
         """Drop the steps that no niche needs. What searches that are under way find is then lost."""
         returnable = self.niches["may_return"]
         parents = self.niches["step"]["parent"]
         self._room, parents[returnable] = pruned(self.tree, parents[returnable])
         self._tree_rows = len(self._room)
+        self._most_tree_rows = max(_MAX_TREE_ROWS, 2 * self._tree_rows)
         self.edition += 1
 
     def _append(self, steps: Array) -> None:

@@ -1,10 +1,9 @@
 """`Atlas`: the roadmap and the distance fields of one search, made when its work so far can pay for them."""
 
-from collections.abc import Hashable
-
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.tasks.reach.actions import NEVER
 from verimove.tasks.reach.distance_field import DistanceField, Terrain
 from verimove.tasks.reach.problem import Problem
 from verimove.tasks.reach.roadmap import Roadmap
@@ -17,10 +16,13 @@ TERRAINS = (
     Terrain(climbing=80, flying=6, teleporting=0),
 )
 _ROADMAP_SIZES = 4_000, 24_000, 150_000, 600_000  # in cells
+_MOST_STAGE_CELLS = 1_800_000  # in the fields of all stages, for one terrain
+_MOST_SIDE_FIELDS = 12  # that are kept
 # Making these may take about a tenth of the time. Each number is of frames of movement alone.
 _FRAMES_PER_CELL = 100  # that have been played, before a roadmap of so many cells is made
 _FRAMES_PER_FIELD_CELL = 40  # likewise between two fields
 _GAME_FRAME_COST = 4
+_Key = tuple[int | str, Terrain]  # a stage's number, or a side goal's name
 
 
 class Atlas:
@@ -29,8 +31,10 @@ class Atlas:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._roadmap: Roadmap | None = None
-        self._sizes = list(_ROADMAP_SIZES)
-        self._fields: dict[Hashable, DistanceField] = {}
+        self._sizes = [
+            each for each in _ROADMAP_SIZES if each * len(problem.goals.stages) <= _MOST_STAGE_CELLS
+        ]
+        self._fields: dict[_Key, DistanceField] = {}
         self._next_field_work = 0
         self._frame_cost = _GAME_FRAME_COST if problem.game else 1
         if problem.goals.stages:  # so that the compiler is not waited for in the budget's time
@@ -56,7 +60,7 @@ class Atlas:
         legs = np.linalg.norm(np.diff(points, axis=0), axis=1) / self._problem.nominal_speed
         for stage, field in enumerate(fields[1:]):
             seconds = field.seconds(points[stage : stage + 1])[0]
-            legs[stage] = seconds if seconds < 1000 * (legs[stage] + 1) else legs[stage]
+            legs[stage] = seconds if seconds < NEVER else legs[stage]
         return fields, np.append(legs[::-1].cumsum()[::-1], 0).tolist()
 
     @property
@@ -64,13 +68,16 @@ class Atlas:
         """Origins (N, 3) at which a player can stand, as far as the roadmap has been made."""
         return self._roadmap.floors if self._roadmap else np.zeros((0, 3))
 
-    def side_field(self, name: Hashable, shapes: Array, terrain: Terrain, work: int) -> DistanceField | None:
+    def side_field(self, name: str, shapes: Array, terrain: Terrain, work: int) -> DistanceField | None:
         """A field that leads to something other than a goal, if it is made or can be paid for."""
         if not self._roadmap or ((name, terrain) not in self._fields and work < self._next_field_work):
             return None
+        others = [key for key in self._fields if isinstance(key[0], str) and key != (name, terrain)]
+        if len(others) >= _MOST_SIDE_FIELDS:
+            del self._fields[others[0]]
         return self._field((name, terrain), shapes, terrain, work)
 
-    def _field(self, key: Hashable, shapes: Array, terrain: Terrain, work: int) -> DistanceField:
+    def _field(self, key: _Key, shapes: Array, terrain: Terrain, work: int) -> DistanceField:
         assert self._roadmap
         if key not in self._fields:
             self._fields[key] = DistanceField(self._roadmap, shapes, terrain, self._problem.nominal_speed)

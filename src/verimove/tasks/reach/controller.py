@@ -30,7 +30,7 @@ from verimove.tasks.reach.calibration import AIR, DIAGONAL, FORWARD, GROUND, SID
 _LIGHT_UPMOVE = 2 * JUMP_KEY  # PM_CmdScale weakens the other keys when this one is pressed harder
 _DRIFT_RATE = math.radians(240) / 1000  # a millisecond, at which a free view comes round to the course
 _LEAST_COURSE_SPEED = 100  # a slower player looks along its heading
-_TURN_COST = 0.6  # the speed that is given up to save a radian of turning, if the view follows the push
+_TURN_COST = 0.3  # the share of a push that is given up to save a radian, if the view has to follow it
 _ON_TARGET = math.radians(3)  # a shot waits until the view is this near its aim
 _SNAP_ZONES = 3  # tried on each side. A zone is a range of directions whose pushes snap to the same velocity
 _ZONE_EDGE = 0.515  # a little past the half at which snapping rounds the other way
@@ -150,7 +150,7 @@ def _push_angle(
         penalty = 0.0
         if view_follows:
             wanted = wrapped(math.radians(ps.viewangles.y) - _angle_of(y, x))
-            penalty = _TURN_COST * abs(wanted - _keys_angle(layout, wanted, True, False))
+            penalty = _TURN_COST * gain * abs(wanted - _keys_angle(layout, wanted, True, False))
         for zone in range(_SNAP_ZONES if snaps and medium == AIR and layout == DIAGONAL else 1):
             if zone:
                 x, y = _next_zone(vx, vy, gain, x, y, side)

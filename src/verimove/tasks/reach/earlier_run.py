@@ -61,7 +61,8 @@ def read_earlier_run(path: StrPath, world: World, model: Model) -> EarlierRun:
     recorded = verify.load(path)
     if isinstance(recorded, verify.TraceRecording):
         raise BadInput(f"{path}: it holds traces, and no player")
-    recorded.world(world)
+    if recorded.sha256 not in ("", world.sha256):
+        raise BadInput(f"{path}: it was recorded on {recorded.map}, and {world.source} is another map")
     if isinstance(recorded, verify.GameRecording):
         thinks = RecordedClient(Path(path), recorded.script, None, None, recorded).thinks()
         return EarlierRun(str(path), np.append(thinks.before, thinks.after[-1:]), thinks.commands)
@@ -167,11 +168,13 @@ def _likely_actions(samples: Array, next_states: Array, msec: int) -> Array:
 
 
 def own_actions(run: EarlierRun, problem: Problem) -> Array | None:
-    """The run's very commands as actions, if it has any, and if they keep to the problem's limits on keys."""
+    """The run's very commands as actions, if it has any, and they have the problem's frames and keys."""
     if run.commands is None:
         return None
     first = _first_state(run, problem)
     commands = run.commands[first : first + problem.max_frames]
+    if (np.diff(commands["server_time"]) != problem.msec).any():
+        return None
     raw = np.zeros(len(commands), Action.dtype)
     raw["kind"] = actions.RAW
     for name in ("buttons", "weapon", "forwardmove", "rightmove", "upmove"):

@@ -25,15 +25,16 @@ from verimove.tasks.reach.problem import Problem
 from verimove.tasks.reach.side_goals import SideGoals
 
 _WORK_SHARE = 1 / 150  # of the work so far, for one search. Many small ones learn more than a few large ones
-_SURVEY_WORK_SHARE = 1 / 40
+_SURVEY_WORK_SHARE = 1 / 60
 _WIDTHS = 24, 4096
 _OVERRUN = 2.5  # a search that keeps making progress may go this many times as deep as it is sized for
+_ATLAS_HASTE = 3  # while there is no route, roadmaps and fields are made this many times as soon
 _DIRECT_JOBS = 2  # the first searches all go from the start
 _DIRECT_SHARE = 0.03  # of the later ones. What these three leave goes to exploring
 _ADVANCE_SHARE = 0.3
 _JUMP_SHARE = 0.42
 _SIDE_GOAL_SHARE = 0.35  # of those that advance, while there is something to pick up or to press
-_SOONER_SHARE = 0.4  # of a survey's searches
+_SOONER_SHARE = 0.35  # of a survey's searches
 _ARMED_TERRAIN_CHANCE = 0.4  # once a weapon has been found; otherwise any terrain is as likely as another
 _MOST_CANDIDATES = 30_000  # niches among which a start is chosen
 _ONE_SITUATION_CHANCE = 0.5  # that only those of one situation are
@@ -87,7 +88,7 @@ class Explorer:
             if is_armed and rng.random() < _ARMED_TERRAIN_CHANCE
             else TERRAINS[rng.integers(len(TERRAINS))]
         )
-        fields, later_seconds = self._atlas.stage_fields(terrain, work)
+        fields, later_seconds = self._atlas.stage_fields(terrain, _ATLAS_HASTE * work)
         draw = rng.random()
         if is_early or draw < _DIRECT_SHARE:
             return self._plan(parameters.DIRECT, fields, later_seconds, work)
@@ -96,7 +97,7 @@ class Explorer:
         if draw > _DIRECT_SHARE + _ADVANCE_SHARE:
             return self._plan(parameters.EXPLORE, fields, later_seconds, work)
         side = self._side_goals.choose(self.archive, rng) if rng.random() < _SIDE_GOAL_SHARE else None
-        if side and (field := self._atlas.side_field(side.name, side.shapes, terrain, work)):
+        if side and (field := self._atlas.side_field(side.name, side.shapes, terrain, _ATLAS_HASTE * work)):
             return self._plan(parameters.ADVANCE, [field] * len(fields), later_seconds, work)
         return self._plan(parameters.ADVANCE, fields, later_seconds, work)
 
@@ -150,7 +151,7 @@ class Explorer:
         depth = int(setting["depth"] + setting.get("back_up", 0) / 2)
         branching = int(setting["branching"])
         node_frames = branching * problem.step_frames * depth
-        share = _WORK_SHARE if problem.goals.stages else _SURVEY_WORK_SHARE
+        share = (_WORK_SHARE if problem.goals.stages else _SURVEY_WORK_SHARE) * setting.get("work_share", 1)
         width = int(np.clip(share * work / node_frames, _WIDTHS[0], most_width))
         job = Job(
             root=frame_actions(self.archive.tree[path], problem.step_frames),

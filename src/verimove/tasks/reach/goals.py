@@ -5,7 +5,7 @@ game's timer.
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from verimove import maps
 from verimove.arguments import Array
 from verimove.compiled import inline, kernel
-from verimove.layouts import PlayerState
+from verimove.layouts import ET_ITEM, PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, Vec3
@@ -48,6 +48,7 @@ class GoalShape(Struct):
     margin: float  # by which the player's box is widened to touch BRUSHES
     kind: int
     root: int  # of an inline model
+    teleports: bool  # BRUSHES that take away a player who touches them
     only_crouched: bool  # a player fits at a POINT only if it crouches
 
 
@@ -77,16 +78,26 @@ class Goals(NamedTuple):
         return data, shapes
 
 
-def goal_shapes(world: World, where: Where) -> Array:
-    """The shapes of a goal that is given as a point, or as an entity's name."""
+def goal_shapes(world: World, where: Where, notice: Callable[[str], object]) -> Array:
+    """The shapes of a goal that is a point or an entity's name. `notice` hears if it is moved far."""
     if not places.is_name(where):
-        return _point_shape(world, places.goal(world, where))
+        shape = _point_shape(world, wanted := places.goal(world, where))
+        if np.linalg.norm(shape["point"] - wanted) > places.GOAL_RADIUS:
+            moved = places.text(shape["point"][0].round(1))
+            notice(f"no player fits at {places.text(wanted)}, so the goal is moved to {moved}")
+        return shape
     entity = places.entity_named(world, str(where))
     if triggers := places.triggers_of(world, entity):
         return _shapes(brushes_shape(world, each) for each in triggers)
     if places.is_item(entity):
         return item_shape(world, entity)
     return _point_shape(world, places.named(world, str(where)).point)
+
+
+def is_missing_item(shapes: Array, game_entities: Array) -> bool:
+    """Whether a goal is an item that a game has left out, as it does one that is for another game type."""
+    offsets = game_entities["currentOrigin"][game_entities["eType"] == ET_ITEM] - shapes["point"][0]
+    return shapes["kind"][0] == ITEM and not (np.linalg.norm(offsets, axis=1) < places.GOAL_RADIUS).any()
 
 
 def timed_goals(world: World, course: Course, between: Sequence[Array]) -> Goals:
@@ -113,6 +124,10 @@ def brushes_shape(world: World, entity: dict[str, str]) -> Array:
     shape["high"] = bounds[1] - maps.PLAYER_MINS + _CONTACT_MARGIN
     shape["point"] = places.position(world, entity)
     shape["offset"] = entities.numbers(entity.get("origin", ""))
+    effects = maps.map_triggers(world)
+    shape["teleports"] = (
+        int(entity["model"][1:]) in effects["model"][effects["kind"] == maps.TRIGGER_TELEPORT]
+    )
     shape["root"] = world._clip_map.roots[int(entity["model"][1:])]
     shape["margin"] = _CONTACT_MARGIN if entity.get("classname", "").lower().startswith("func_") else 0
     return shape

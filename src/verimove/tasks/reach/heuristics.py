@@ -27,7 +27,7 @@ from verimove.tasks.reach.distance_field import (
 from verimove.tasks.reach.goals import nearest_in, nearest_shape
 from verimove.tasks.reach.grid import hash_key, horizontal
 from verimove.tasks.reach.nodes import WEAPON_BITS, Node
-from verimove.tasks.reach.sweeps import MIN_WALK_NORMAL, sweep
+from verimove.tasks.reach.sweeps import MIN_WALK_NORMAL, STEP_HEIGHT, sweep
 
 _OFF_ROADMAP_PENALTY = 0.02  # seconds
 _MIN_AIM_LENGTH = f32(8)  # map units
@@ -43,7 +43,8 @@ _FLIGHT_SEGMENTS = 5
 _SEGMENT_SECONDS = f32(0.2)
 _AIR_ACCELERATION = f32(150)  # that strafing is taken to add along a flight
 _JUMP_SPEED = f32(270)
-_STEP_HEIGHT = f32(18)
+_JUMP_HEIGHT = f32(48)
+_CLIMB_COST = f32(2)  # units of distance for each by which a goal is higher than that, with no field
 _SHORTFALL_COST = f32(4)  # units of distance for each by which a flight is too low for its landing
 _LANDING_NEARNESS = f32(0.25)  # the share that counts of the present distance to that
 _HARMLESS_DROP = 24  # below the guide's floor
@@ -134,7 +135,8 @@ def _field_cost(beam: Beam, node: Node) -> float:
     else:
         shape = goals.shapes[nearest_shape(goals, node.stage, node.origin)[0]]
         node.aim = nearest_in(shape, node.origin) - node.origin
-        seconds = field.most_seconds + flattened_length(node.aim) / beam.simulator.nominal_speed
+        distance = flattened_length(node.aim) + _CLIMB_COST * max(node.aim.z - _JUMP_HEIGHT, f32(0))
+        seconds = field.most_seconds + distance / beam.simulator.nominal_speed
     node.estimate = seconds + beam.later_seconds[node.stage]
     return cost + weights.distance_weight * (node.estimate - _speed_credit(beam, node, _approach_speed(node)))
 
@@ -145,7 +147,7 @@ def _landing_cost(beam: Beam, node: Node) -> float:
     aim = beam.landing - node.origin
     gravity = f32(max(beam.simulator.ps.gravity, 1))
     climb = max(node.velocity.z, f32(0)) + _JUMP_SPEED if node.on_ground else node.velocity.z
-    spare = max(climb, f32(0)) * max(climb, f32(0)) / (f32(2) * gravity) + _STEP_HEIGHT - aim.z
+    spare = max(climb, f32(0)) * max(climb, f32(0)) / (f32(2) * gravity) + STEP_HEIGHT - aim.z
     seconds = max(climb + sqrt(max(climb * climb - f32(2) * gravity * aim.z, f32(0))), f32(0)) / gravity
     node.aim = aim - horizontal(node.velocity) * (seconds * beam.weights.flight_weight)
     miss = max(length(horizontal(node.aim)) - _AIR_ACCELERATION * seconds * seconds / f32(2), f32(0))
@@ -295,5 +297,7 @@ def add_familiarity(beam: Beam, node: Node, niche: int) -> bool:
         return True
     lateness = (node.frame // MEMO_FRAMES - memo.time) * MEMO_FRAMES * beam.simulator.controller.msec / 1000
     weights = beam.weights
-    node.cost += f32(weights.visit_penalty * math.log1p(memo.sightings) + weights.lateness_penalty * lateness)
+    node.cost += f32(
+        weights.visit_penalty * math.log1p(memo.sightings) + weights.lateness_penalty * max(lateness, 0.0)
+    )
     return weights.lateness_penalty > 0 and lateness <= 0

@@ -22,9 +22,9 @@ from verimove.tasks.reach.problem import Problem
 from verimove.tasks.reach.selection import BUCKETS
 from verimove.tasks.reach.simulator import Simulator
 
-_STATE_ROOM_FACTOR = 4  # over the usual size of a state. Children for whom there is no room are lost
+_STATE_ROOM_FACTOR = 8  # over the usual size of a state. Children for whom there is no room are lost
 _LEAST_STATE_ROOM = 1 << 22
-_MOST_TREE_ROWS = 1 << 23
+MOST_TREE_ROWS = 1 << 22
 _MOST_NICHES = 1 << 19  # that one search reports
 _COUNTERS_PER_NODE = 2048
 _MOST_COUNTERS = 1 << 22
@@ -138,7 +138,7 @@ class Worker:
         nodes["row"][0] = NO_ROW
         nodes["anchor"][0] = 0 if len(job.guide) else NO_ROW
         nodes["is_elite"][0] = job.keeps_elite
-        tree = np.zeros(min(job.width * (job.most_steps + 2), _MOST_TREE_ROWS), MacroAction.dtype)
+        tree = np.zeros(min(job.width * (job.most_steps + 2), MOST_TREE_ROWS), MacroAction.dtype)
         counters = min(1 << (job.width * _COUNTERS_PER_NODE).bit_length(), _MOST_COUNTERS)
         niches = Table(
             Niche, 0 if job.memos is None else min(job.most_frames // job.step_frames, _MOST_NICHES)
@@ -166,6 +166,8 @@ class Worker:
         return self._outcome(job, beam[0], tree[: beam["tree_rows"][0] + 1], niches.rows)
 
     def _reserve(self, state_room: int) -> None:
+        """Which children fit must not depend on what this worker ran before."""
+        self._state_room = state_room = max(state_room, _LEAST_STATE_ROOM)
         if 2 * state_room > len(self._states):
             self._states = np.empty(2 * state_room, np.uint8)
             self._simulator.data["states"] = address_of(self._states)
@@ -176,7 +178,7 @@ class Worker:
         samples = np.zeros(len(actions) + 1, Sample.dtype)
         actions = np.ascontiguousarray(actions)
         return samples, self._replay(
-            self._simulator.data, node, actions, len(actions), samples, len(self._states) // 2
+            self._simulator.data, node, actions, len(actions), samples, self._state_room
         )
 
     def _beam(self, job: Job, arrays: dict[str, Array], niches: Table) -> Array:
@@ -211,7 +213,7 @@ class Worker:
         beam["count_mask"] = len(arrays["counts"]) - 1
         beam["node_count"] = 1
         beam["tree_room"] = len(arrays["tree"])
-        beam["state_room"] = len(self._states) // 2
+        beam["state_room"] = self._state_room
         beam["first"]["arrival"] = beam["nearest"]["least_distance"] = beam["furthest"]["estimate"] = NEVER
         return beam
 

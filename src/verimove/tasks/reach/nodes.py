@@ -10,7 +10,7 @@ from verimove.maps.collision import TraceHit
 from verimove.movement.quake3 import codes
 from verimove.tasks.reach.actions import NEVER, Action, MacroAction
 from verimove.tasks.reach.controller import write_command
-from verimove.tasks.reach.goals import BRUSHES, POINT, is_reached, nearest_shape
+from verimove.tasks.reach.goals import POINT, is_reached, nearest_in, nearest_shape
 from verimove.tasks.reach.simulator import ENDED, SimulatorData
 from verimove.tasks.reach.sweeps import sweep
 from verimove.tasks.timers import CANCELLED, FINISHED, STARTED
@@ -29,6 +29,7 @@ _HEALTH_WORTH = 0.02  # likewise for a point of health, if the player has a weap
 _ENOUGH_SHOTS = 200
 _FUSE_MSEC = 2600  # of a grenade
 _COARSEST_TIMER = 16  # frames that the fraction of a timed arrival spans
+_TELEPORT_SLACK = 2  # map units by which a frame's push may carry a player further than its velocity
 _GROUND_PROBE = f32(0.25)
 _ABSURD = 1e7  # a coordinate or a speed that only a broken module gives
 
@@ -81,8 +82,10 @@ def _reaches_shape(simulator: SimulatorData, stage: int, origin: Vec, teleported
     goals = simulator.goals
     for index in range(goals.first_shapes[stage], goals.first_shapes[stage + 1]):
         shape = goals.shapes[index]
-        if teleported and shape.kind != BRUSHES:
+        if teleported and not shape.teleports:
             continue
+        if teleported and length(nearest_in(shape, origin) - origin) <= _TELEPORT_SLACK:
+            return True
         if is_reached(simulator.tracer, shape, origin, simulator.ps):
             if shape.kind != POINT or not simulator.is_blocked:
                 return True
@@ -99,8 +102,14 @@ def _passes_stage(simulator: SimulatorData, node: Node, events: int, teleported:
     if goals.timed and node.stage in (0, goals.stages - 1):
         return events & (FINISHED if node.stage else STARTED) != 0
     if teleported:
-        ahead = node.origin + node.velocity * f32(simulator.controller.msec / 1000)
-        if _reaches_shape(simulator, node.stage, ahead, True):
+        hit = local(TraceHit)
+        sweep(
+            simulator.tracer,
+            hit,
+            node.origin,
+            node.origin + node.velocity * f32(simulator.controller.msec / 1000),
+        )
+        if _reaches_shape(simulator, node.stage, hit.endpos, True):
             return True
     return _reaches_shape(simulator, node.stage, simulator.ps.origin, False)
 
@@ -146,12 +155,12 @@ def play_frame(simulator: SimulatorData, node: Node, action: Action) -> bool:
     if goals.timed and (events & STARTED or node.stage == 0):
         node.clock = 0
         node.stage = 0
-    if node.stage < goals.stages:
-        if _passes_stage(simulator, node, events, (flags ^ ps.eFlags) & codes.EF_TELEPORT_BIT != 0):
-            node.stage += 1
-            node.least_distance = f32(NEVER)
-        elif node.stage and events & (FINISHED | CANCELLED):
-            return False
+    if node.stage and events & (CANCELLED if node.stage == goals.stages - 1 else CANCELLED | FINISHED):
+        return False
+    teleported = (flags ^ ps.eFlags) & codes.EF_TELEPORT_BIT != 0
+    if node.stage < goals.stages and _passes_stage(simulator, node, events, teleported):
+        node.stage += 1
+        node.least_distance = f32(NEVER)
     if node.stage == goals.stages > 0:
         node.arrival = _arrival(simulator, node)
     elif goals.stages and ps.pm_type == codes.PM_NORMAL:

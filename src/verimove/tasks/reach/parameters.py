@@ -84,6 +84,8 @@ Setting = dict[str, float]
 # greed            how much each second from the goal counts against a niche, when one is chosen to start from
 # depth_reward     how much it counts for a niche to be the one that took longest to get to
 # rise_unit        the height, above an ordinary jump's, that makes a jump one step more difficult
+# work_share       scales the work that a search is sized for
+# step_share       scales the frames of its macro-actions
 # run_up_seconds   for how long players gather speed before the timer starts
 # look_ahead       the distance along the guide to the point to head for
 # loop_radius      a guide's loop is cut out if it ends this near its beginning,
@@ -178,10 +180,11 @@ SURVEY_SOONER: Ranges = {
     "speed_weight": Range(0.1, 0.6),
     "lateness_penalty": Range(0.5, 3),
     "exploration_rate": 0.2,
-    "diversity": Range(0.1, 0.4),
+    "diversity": Range(0.15, 0.9),
     "bucket_size": Range(16, 48),
     "patience": Range(8, 40),
-    "depth": 150,
+    "depth": 100,
+    "work_share": 4,  # times a usual search's work, since it must be as wide as the wave of soonest arrivals
 }
 
 _SHORTEN: Ranges = {

@@ -80,7 +80,7 @@ class Planner:
         vars(self.incumbent).update(vars(saved.incumbent))
         self.explorer.archive = saved.archive or self.explorer.archive
 
-    def run(self, pool: Pool, budget: Budget, after_each: Callable[[], None]) -> None:
+    def run(self, pool: Pool, budget: Budget, now_and_then: Callable[[], None]) -> None:
         """Search until the budget is spent or the route has long stopped improving. It closes the pool."""
         ahead = _USUAL_JOBS_AHEAD
         if budget.frames == math.inf:  # with a limit on frames, the result must not depend on the pool
@@ -97,7 +97,7 @@ class Planner:
                     under_way.popleft()[0].take(outcome)
                     self.work += max(outcome.frames_played, 1)
                     self.searches += 1
-                    after_each()
+                now_and_then()
                 self.seconds = time.monotonic() - began
                 share = max(self.seconds / budget.seconds if self.searches else 0, self.work / budget.frames)
                 budget.progress(min(int(_PROGRESS_STEPS * share), _PROGRESS_STEPS), _PROGRESS_STEPS)

@@ -3,8 +3,9 @@
 import queue
 import threading
 import uuid
+import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, Protocol
 
 import numpy as np
@@ -84,9 +85,10 @@ class DaskPool:
         if not self.size:
             self._client.close()
             raise BadInput(f"the Dask scheduler at {address} has no workers")
+        self._address = address
         self._search = uuid.uuid4().hex
         self._problem = self._client.scatter(problem, broadcast=True, hash=False)
-        self._fields: dict[DistanceField, Any] = {}
+        self._fields = weakref.WeakKeyDictionary[DistanceField, Any]()
         self._client.gather(
             [self._client.submit(_prepare, self._search, self._problem, pure=False) for _ in range(self.size)]
         )
@@ -95,7 +97,7 @@ class DaskPool:
         """As `Pool.submit`. Each field is sent only once."""
         for field in fields:
             if field not in self._fields:
-                self._fields[field] = self._client.scatter(field, hash=False)
+                self._fields[field] = self._client.scatter(field, broadcast=True, hash=False)
         sent = [self._fields[field] for field in fields]
         future = self._client.submit(_run_remotely, self._search, self._problem, job, *sent, pure=False)
 
@@ -104,6 +106,8 @@ class DaskPool:
                 return future.result(seconds)  # type: ignore[no-any-return]
             except TimeoutError:
                 return None
+            except CancelledError:
+                raise BadInput(f"the Dask cluster at {self._address} has lost the search's data") from None
 
         return outcome
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.game import Game
+from verimove.game import Game, atoi
 from verimove.layouts import URBAN_TERROR_PITCH_OFFSET
 from verimove.maps import World
 from verimove.movement import Model
@@ -51,6 +51,12 @@ class Problem:
     def is_urban_terror(self) -> bool:
         """Whether the rules are that game's, which has weapons and keys of its own."""
         return self.model.pitch_offset == URBAN_TERROR_PITCH_OFFSET
+
+    @property
+    def fixed_msec(self) -> int:
+        """The steps in which a game with `pmove_fixed` moves a player, or else 0."""
+        cvars = self.game.cvars if self.game else {}
+        return atoi(cvars.get("pmove_msec", "")) if atoi(cvars.get("pmove_fixed", "")) else 0
 
     @property
     def step_frames(self) -> int:

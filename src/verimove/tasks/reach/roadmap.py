@@ -24,7 +24,7 @@ from verimove.maps.collision import Hull, TraceHit, Tracer, init_hull, trace_bsp
 from verimove.tasks import places
 from verimove.tasks.reach.actions import NO_ROW
 from verimove.tasks.reach.grid import RowIndex, Table, find_or_add_row, find_row, grid_key
-from verimove.tasks.reach.sweeps import MIN_WALK_NORMAL, is_clear, sweep, sweep_model
+from verimove.tasks.reach.sweeps import MIN_WALK_NORMAL, STEP_HEIGHT, is_clear, sweep, sweep_model
 
 # The kinds of cell. Each is a cube of the size in `_CELL_SIZES`.
 ON_FLOOR, NEAR_FLOOR, NEAR_WALL, OPEN, WIDE_OPEN, AT_TELEPORTER = range(6)
@@ -34,10 +34,10 @@ _NEIGHBOURS = 10  # eight around a cell, one above and one below
 _OFFSETS = ((1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0), (1, 1, 0), (-1, 1, 0), (-1, -1, 0), (1, -1, 0))
 _OFFSETS_AND_HEIGHT = (*_OFFSETS, (0, 0, 1), (0, 0, -1))
 _JUMP_HEIGHT = f32(64)  # to which a player gets by a jump and a step
-_STEP_HEIGHT = f32(18)
 _AIR_HOPS = 3, 8, 24, 255  # the flood goes so far from any floor in each of its passes
 _LETHAL_DAMAGE = 5  # a frame; a trigger that hurts less may be meant to be crossed
 _MAX_BARRIERS = 512
+_LIFTS = 1, 9, 17, 25, 33  # that are tried, to get a player clear of a floor
 _ARC_SECONDS = np.arange(0, 6, 0.04)  # at which the flight from a pad is sampled
 _GRAVITY = 800
 
@@ -176,7 +176,7 @@ def _cell_at(flood: _Flood, point: Vec, teleporter: int, air_hops: int) -> int:
 @inline
 def _walk(flood: _Flood, hit: TraceHit, start: Vec, end: Vec) -> Vec:
     """Where a player on a floor gets to: up any step on the way, and down to the floor if that is near."""
-    sweep(flood.tracer, hit, start, with_z(start, start.z + f32(2) * _STEP_HEIGHT))
+    sweep(flood.tracer, hit, start, with_z(start, start.z + f32(2) * STEP_HEIGHT))
     raised = hit.endpos
     sweep(flood.tracer, hit, raised, with_z(end, raised.z))
     if hit.fraction < 1:
@@ -187,7 +187,7 @@ def _walk(flood: _Flood, hit: TraceHit, start: Vec, end: Vec) -> Vec:
         raised = ahead
     else:
         raised = hit.endpos
-    sweep(flood.tracer, hit, raised, with_z(raised, start.z - f32(2) * _STEP_HEIGHT))
+    sweep(flood.tracer, hit, raised, with_z(raised, start.z - f32(2) * STEP_HEIGHT))
     return hit.endpos
 
 
@@ -347,7 +347,7 @@ def roadmap_data(table: Table) -> Array:
 
 def _lifted_clear(world: World, points: Array) -> Array:
     """Destinations often lie a little in the floor."""
-    lifts = np.arange(1, 34, 8)[:, None] * (0, 0, 1)
+    lifts = np.outer(_LIFTS, (0, 0, 1))
     tried = np.nan_to_num(points).clip(-maps.WORLD_EDGE, maps.WORLD_EDGE)[:, None] + lifts
     fits = ~world.trace(tried, tried, maps.PLAYER_MINS, places.CROUCHED_MAXS).startsolid
     return np.asarray(tried[np.arange(len(points)), fits.argmax(1)])

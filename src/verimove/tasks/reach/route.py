@@ -14,6 +14,7 @@ from verimove.io import StrPath
 from verimove.maps import ENTITY_NONE
 from verimove.tasks.reach.actions import NEVER
 from verimove.tasks.reach.earlier_run import Section
+from verimove.tasks.reach.goals import POINT
 from verimove.tasks.reach.jobs import Trajectory
 from verimove.tasks.reach.problem import Problem
 
@@ -96,7 +97,7 @@ def replayed_route(problem: Problem, trajectory: Trajectory, searched: int) -> R
     return Route(
         found=found and not is_spoilt,
         goal=shapes["point"][distances[end].argmin()],
-        distance=float(distances[end].min()),
+        distance=0.0 if found and (shapes["kind"] != POINT).all() else float(distances[end].min()),
         msec=int(states["commandTime"][0, -1] - problem.start["commandTime"][0]) if end else 0,
         start=problem.start,
         commands=commands,

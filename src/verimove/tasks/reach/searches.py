@@ -22,8 +22,8 @@ from verimove.tasks.reach.archive import CELL_SIZE
 from verimove.tasks.reach.calibration import calibrate
 from verimove.tasks.reach.checkpoint import KEEPINGS, Checkpoint, Keeping
 from verimove.tasks.reach.earlier_run import EarlierRun
-from verimove.tasks.reach.goals import MAX_STAGES, Goals, goal_shapes, timed_goals
-from verimove.tasks.reach.jobs import Outcome, Worker
+from verimove.tasks.reach.goals import MAX_STAGES, Goals, goal_shapes, is_missing_item, timed_goals
+from verimove.tasks.reach.jobs import Outcome, Trajectory, Worker
 from verimove.tasks.reach.planner import Budget, Planner
 from verimove.tasks.reach.pools import DaskPool, Pool, ThreadPool
 from verimove.tasks.reach.problem import MAX_ROUTE_MSEC, InputLimits, Problem
@@ -45,6 +45,27 @@ class _Means(NamedTuple):
     scheduler: str | None
     checkpoint: Keeping
     notice: Callable[[str], object]
+
+
+class _Replayed:
+    """The best `trajectory` so far that has held in a replay. `report` is told of each one's route."""
+
+    def __init__(self, problem: Problem, planner: Planner, report: Callable[[Route], object] | None) -> None:
+        self._problem = problem
+        self._planner = planner
+        self._report = report
+        self._latest: Trajectory | None = None
+        self.trajectory: Trajectory | None = None
+
+    def update(self) -> None:
+        """Replay the planner's best route, if that is new."""
+        best = self._planner.incumbent.steadiest
+        if best and best is not self._latest:
+            self._latest = best
+            if (route := replayed_route(self._problem, best, self._planner.work)).found:
+                self.trajectory = best
+                if self._report:
+                    self._report(route)
 
 
 def find(
@@ -97,7 +118,8 @@ def find(
 
     Finding no route is not an error: see `Route.found`. Raises `BadInput` for a place that is unknown, in
     solid or outside the map, for a limit that is out of range, for a game whose client cannot be placed, for
-    a timer or a course that is missing, and for an earlier run that is of another map or misses a goal.
+    a timer or a course that is missing, and for an earlier run that misses a goal or whose file is of another
+    map.
     """
     budget, frames, msec = checked_limits(budget, frames, msec, turn_rate)
     means = _means(Budget(budget, frames, progress), seed, threads, scheduler, checkpoint, notice)
@@ -105,30 +127,22 @@ def find(
     model = _model_for(world, model)
     the_map = world.world if isinstance(world, Game) else model._in_world(world)
     places = [*([via] if isinstance(via, str) else via), *([] if goal is None else [goal])]
-    goals, timer = _goals(world, the_map, places, flag(timed, "timed"), course)
+    goals, timer = _goals(world, the_map, places, flag(timed, "timed"), course, notice)
     if timed and start is not None:
         raise BadInput("a timed run begins at the game's own spawn point, so it takes no start")
     earlier = _earlier_run(improve, the_map, model)
     if earlier and start is None and not isinstance(world, Game):
         start = earlier.states[:1]
     problem = _problem(world, start, model, goals, msec, limits, timer)
+    if (fixed := problem.fixed_msec) and msec % fixed:
+        notice(f"this game moves players in steps of {fixed} ms, so a frame lasts a multiple of that")
     planner = Planner(problem, generator(seed))
     worker = Worker(problem)
     if earlier:
-        planner.guide = earlier_run.as_guide(earlier, problem)
-        if (own := earlier_run.own_actions(earlier, problem)) is not None:
-            planner.incumbent.offer(Outcome(0, worker.replay(own).if_it_arrives()))
-    reported = None
-
-    def report() -> None:
-        nonlocal reported
-        if best_so_far and (route := planner.incumbent.steadiest) and route is not reported:
-            reported = route
-            if (replayed := replayed_route(problem, route, planner.work)).found:
-                best_so_far(replayed)
-
-    _search(problem, planner, means, report)
-    return _result(problem, planner, worker, earlier)
+        earlier = _start_from(earlier, problem, planner, worker, notice)
+    replayed = _Replayed(problem, planner, best_so_far)
+    _search(problem, planner, means, replayed.update)
+    return _result(problem, planner, worker, earlier, replayed.trajectory)
 
 
 def survey(
@@ -201,11 +215,19 @@ def _model_for(world: World | Game, model: Model | None) -> Model:
 
 
 def _goals(
-    world: World | Game, the_map: World, places: list[Where], timed: bool, course: str | int | None
+    world: World | Game,
+    the_map: World,
+    places: list[Where],
+    timed: bool,
+    course: str | int | None,
+    notice: Callable[[str], object],
 ) -> tuple[Goals, "timers.Timer | None"]:
     if len(places) > MAX_STAGES - 2:
         raise BadInput(f"a route has up to {MAX_STAGES - 2} goals, not {len(places)}")
-    stages = [goal_shapes(the_map, each) for each in places]
+    stages = [goal_shapes(the_map, each, notice) for each in places]
+    for place, shapes in zip(places, stages, strict=True):
+        if isinstance(world, Game) and is_missing_item(shapes, world.entities):
+            raise BadInput(f"{the_map.source}: its {place} is left out of this game")
     if not timed:
         if course is not None or not stages:
             raise BadInput("a search needs a goal, or else to be timed; only a timed one has a course")
@@ -226,6 +248,24 @@ def _earlier_run(improve: StrPath | Route | None, world: World, model: Model) ->
     return None if improve is None else earlier_run.read_earlier_run(improve, world, model)
 
 
+def _start_from(
+    earlier: EarlierRun, problem: Problem, planner: Planner, worker: Worker, notice: Callable[[str], object]
+) -> EarlierRun:
+    """Make a run the planner's guide, and its first route if it can be played. Returns it with its time."""
+    planner.guide = earlier_run.as_guide(earlier, problem)
+    if earlier.commands is None:
+        return earlier
+    own = earlier_run.own_actions(earlier, problem)
+    if own is None or not (played := worker.replay(own).if_it_arrives()):
+        notice(f"{earlier.source}: its commands miss the goal under these options, so it is only followed")
+        return earlier
+    planner.incumbent.offer(Outcome(0, played))
+    if problem.limits.turn_rate < math.inf:  # which may have changed it
+        return earlier
+    planner.guide = played
+    return earlier._replace(timer_msec=replayed_route(problem, played, 0).timer_msec)
+
+
 def _problem(
     world: World | Game,
     start: Where | None,
@@ -241,7 +281,8 @@ def _problem(
         game = world.fork()
         if len(game.clients) != 1:
             raise BadInput(f"a search needs a game with one client, and this one has {len(game.clients)}")
-        start_in_game(game, start, msec)
+        if not (timer and timer.is_running(game)):
+            start_in_game(game, start, msec)
         if timer:
             timer.arm(game)
         world, state = game.world, game.players
@@ -267,12 +308,21 @@ def _search(problem: Problem, planner: Planner, means: _Means, report: Callable[
     checkpoint.remove()
 
 
-def _result(problem: Problem, planner: Planner, worker: Worker, earlier: EarlierRun | None) -> Route:
+def _result(
+    problem: Problem,
+    planner: Planner,
+    worker: Worker,
+    earlier: EarlierRun | None,
+    fallback: Trajectory | None,
+) -> Route:
     incumbent = planner.incumbent
     trajectory = incumbent.steadiest or worker.replay(
         incumbent.nearest.actions if incumbent.nearest else NO_ACTIONS
     )
     route = replayed_route(problem, trajectory, planner.work)
+    if not route.found and fallback:
+        trajectory = fallback
+        route = replayed_route(problem, trajectory, planner.work)
     if not route.found:
         return dataclasses.replace(route, untried=[*route.untried, *_untried(problem, planner)])
     if not (earlier and planner.guide):
@@ -280,7 +330,7 @@ def _result(problem: Problem, planner: Planner, worker: Worker, earlier: Earlier
     gains = earlier_run.sections(planner.guide.samples, trajectory.samples, problem.msec)
     by_timer = earlier.timer_msec if problem.goals.timed else None
     return dataclasses.replace(
-        route, earlier_msec=by_timer or round(planner.guide.arrival * problem.msec), gains=gains
+        route, earlier_msec=by_timer or math.ceil(planner.guide.arrival) * problem.msec, gains=gains
     )
 
 

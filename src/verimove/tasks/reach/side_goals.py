@@ -68,6 +68,10 @@ def _side_goals(problem: Problem) -> list[SideGoal]:
     found = []
     for model in problem.timer.course.checkpoints[:_MOST_SIDE_GOALS] if problem.timer else ():
         found.append(_named("the checkpoint", course_shapes(world, [model], []), False))
+    for point in (
+        problem.timer.course.checkpoint_points[: _MOST_SIDE_GOALS - len(found)] if problem.timer else ()
+    ):
+        found.append(_named("the checkpoint", course_shapes(world, [], [point]), False))
     for entity in world.entities:
         kind = spawning.class_of(entity)
         opens = kind == "func_button" or (

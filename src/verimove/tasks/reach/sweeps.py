@@ -10,6 +10,7 @@ from verimove.maps.collision import Hull, TraceHit, Tracer, clip_to_solids, init
 from verimove.tasks.places import CROUCHED_MAXS
 
 MIN_WALK_NORMAL = f32(0.7)
+STEP_HEIGHT = f32(18)
 _HALF_WIDTH = f32(PLAYER_MAXS[0])
 _BOTTOM = f32(PLAYER_MINS[2])
 _STANDING_TOP = f32(PLAYER_MAXS[2])

@@ -7,6 +7,7 @@ from verimove.errors import BadInput
 from verimove.game import atoi
 from verimove.maps import World, entities
 from verimove.qvm import Module
+from verimove.tasks import places
 from verimove.tasks.timers.mods import MODS, URBAN_TERROR, TimedMod, mod_of
 
 _Entity = dict[str, str]
@@ -21,7 +22,6 @@ _AIMING_CLASSES = (
     "misc_",
     "shooter_",
 )
-_ITEM_CLASSES = ("weapon_", "ammo_", "item_", "holdable_", "team_ctf_", "ut_weapon_", "ut_item_")
 _SPAWN_CLASS = "info_player_"
 _ALWAYS_AT_HAND = ("trigger_multiple", "func_button")  # a door with a targetname waits to be fired
 _MULTIMANAGER = "target_multimanager"  # Defrag's, whose keys are its targets
@@ -163,9 +163,7 @@ def _sources(world: World, fired: Sequence[_Entity]) -> _Sources:
         is_at_hand = "targetname" not in entity or "health" in entity or _class(entity) in _ALWAYS_AT_HAND
         if has_brushes and is_at_hand:
             models.add(int(entity["model"][1:]))
-        elif _class(entity).startswith(_SPAWN_CLASS) or (
-            is_at_hand and _class(entity).startswith(_ITEM_CLASSES)
-        ):
+        elif _class(entity).startswith(_SPAWN_CLASS) or (is_at_hand and places.is_item(entity)):
             points.add(tuple(entities.numbers(entity.get("origin", ""))))
     return _Sources(tuple(sorted(models)), tuple(sorted(points)))
 
