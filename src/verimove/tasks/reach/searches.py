@@ -118,8 +118,8 @@ def find(
 
     Finding no route is not an error: see `Route.found`. Raises `BadInput` for a place that is unknown, in
     solid or outside the map, for a limit that is out of range, for a game whose client cannot be placed, for
-    a timer or a course that is missing, and for an earlier run that misses a goal or whose file is of another
-    map.
+    a timer or a course that is missing, and for an earlier run that misses a goal or whose file is of
+    another map.
     """
     budget, frames, msec = checked_limits(budget, frames, msec, turn_rate)
     means = _means(Budget(budget, frames, progress), seed, threads, scheduler, checkpoint, notice)
