@@ -15,7 +15,7 @@ from verimove.tasks.reach import frontier, parameters
 from verimove.tasks.reach.actions import NEVER, NO_ROW, frame_actions
 from verimove.tasks.reach.archive import Archive, Root, path_to
 from verimove.tasks.reach.atlas import ARMED_TERRAIN, TERRAINS, Atlas
-from verimove.tasks.reach.distance_field import DistanceField
+from verimove.tasks.reach.distance_field import DistanceField, Terrain
 from verimove.tasks.reach.goals import MAX_STAGES
 from verimove.tasks.reach.incumbent import Incumbent
 from verimove.tasks.reach.jobs import Job, Outcome, Plan
@@ -79,15 +79,9 @@ class Explorer:
         is_early = self._planned <= _DIRECT_JOBS or not len(self.archive.niches)
         if not self._problem.goals.stages:
             from_start = not is_early and rng.random() < _SOONER_SHARE
-            return self._plan(
-                parameters.SURVEY_SOONER if from_start else parameters.SURVEY_FURTHER, [], [], work
-            )
-        is_armed = (self.archive.niches["situation"][-_MOST_CANDIDATES:] & WEAPON_BITS).any()
-        terrain = (
-            ARMED_TERRAIN
-            if is_armed and rng.random() < _ARMED_TERRAIN_CHANCE
-            else TERRAINS[rng.integers(len(TERRAINS))]
-        )
+            ranges = parameters.SURVEY_SOONER if from_start else parameters.SURVEY_FURTHER
+            return self._plan(ranges, [], [], work)
+        terrain = self._choose_terrain()
         fields, later_seconds = self._atlas.stage_fields(terrain, _ATLAS_HASTE * work)
         draw = rng.random()
         if is_early or draw < _DIRECT_SHARE:
@@ -104,6 +98,12 @@ class Explorer:
     def untouched(self) -> list[str]:
         """The names of the side goals that no player has come to."""
         return self._side_goals.untouched(self.archive)
+
+    def _choose_terrain(self) -> Terrain:
+        is_armed = (self.archive.niches["situation"][-_MOST_CANDIDATES:] & WEAPON_BITS).any()
+        if is_armed and self._rng.random() < _ARMED_TERRAIN_CHANCE:
+            return ARMED_TERRAIN
+        return TERRAINS[self._rng.integers(len(TERRAINS))]
 
     def _plan(
         self, ranges: Ranges, fields: list[DistanceField], later_seconds: list[float], work: int

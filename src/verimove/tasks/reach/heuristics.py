@@ -244,12 +244,10 @@ def _run_up_cost(beam: Beam, node: Node) -> float:
     potential = math.pow(kept * kept * kept + _SPEED_CUBED_PER_UNIT * room, 1 / 3)
     if weights.run_up_room and 2 * distance < usable and not (cosine > 0 and speed > _LEAST_RUN_UP_SPEED):
         node.aim = -node.aim
-    cost = (
-        max(distance - usable, 0.0) + weights.run_up_pull * distance - weights.run_up_speed_weight * potential
-    )
-    return cost / beam.simulator.nominal_speed + _fall(
-        beam, node, min(beam.root_height, goals.shapes[shape].low.z)
-    )
+    cost = max(distance - usable, 0.0) + weights.run_up_pull * distance
+    cost -= weights.run_up_speed_weight * potential
+    floor = min(beam.root_height, goals.shapes[shape].low.z)
+    return cost / beam.simulator.nominal_speed + _fall(beam, node, floor)
 
 
 @kernel
@@ -268,13 +266,9 @@ def evaluate(beam: Beam, node: Node) -> None:
         cost = -weights.speed_weight * length(horizontal(node.velocity)) / nominal_speed
     else:
         cost = _field_cost(beam, node)
-        if beam.explores:
-            cost -= (
-                (1 - weights.distance_weight)
-                * weights.speed_weight
-                * length(horizontal(node.velocity))
-                / nominal_speed
-            )
+        if beam.explores:  # speed counts in full, however little the distance does
+            speed = length(horizontal(node.velocity))
+            cost -= (1 - weights.distance_weight) * weights.speed_weight * speed / nominal_speed
     if not beam.explores:
         cost += node.clock * beam.simulator.controller.msec / 1000
     if node.situation & WEAPON_BITS:
