@@ -85,7 +85,9 @@ def of_movement():
 
 def of_tasks():
     world = vm.maps.arena()
-    yield reach.find(world, (0, 0, 24), (200, 0, 24), frames=5000)
+    route = reach.find(world, (0, 0, 24), (200, 0, 24), frames=5000)
+    yield route
+    yield reach.find(world, goal=(200, 0, 24), improve=route, frames=5000).gains[0]
     yield reach.survey(world, budget=np.inf, frames=5000)
     yield environments.Moment(vm.movement.Quake3().spawn(world, 1), np.zeros((1, 3)), np.ones((1, 4)))
     single, vector = (

@@ -189,6 +189,7 @@ def test_each_missing_extra_is_cured_by_a_package_that_the_project_lists():
     root = ROOT
     extras = tomllib.loads((root / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     listed = {re.split("[<>=]", each)[0] for name in extras.keys() - {"dev"} for each in extras[name]}
+    listed = {name.replace("-", "_") for name in listed}  # pip takes either
     source = "".join(file.read_text("utf-8") for file in (root / "src").rglob("*.py"))
     assert {"pyarrow"} < set(re.findall(r'\bextra\("(\w+)', source)) <= listed
     assert "verimove[" not in source
