@@ -7,6 +7,8 @@ import verimove as vm
 from tests.tasks.reach.courses import START, built, ends_at, find
 from verimove.tasks import reach
 from verimove.tasks.reach import checkpoint, planner
+from verimove.tasks.reach.jobs import Outcome, Plan
+from verimove.tasks.reach.restarts import Restarts
 
 GOAL = -600, 800, 152
 
@@ -82,3 +84,25 @@ def test_searches_along_an_earlier_run_do_not_end_a_search_that_has_no_route(are
     earlier = find(arena, START, (200, 0, 24), frames=1)
     route = find(arena, START, (200, 0, 140), improve=earlier, frames=500_000)
     assert not route.found and route.searched >= 500_000
+
+
+def test_restarts_take_a_fifth_of_the_work_and_each_ends_at_a_route_or_its_allowance():
+    explorers = []
+
+    class Explorer:
+        def __init__(self):
+            self.searches = 0
+            explorers.append(self)
+
+        def plan(self, work):
+            self.searches += 1
+            return Plan(None, [], lambda outcome: None)
+
+    restarts, work = Restarts(Explorer, first_work=2_000_000), 2_000_000
+    for _ in range(1000):
+        if plan := restarts.plan(work):
+            finds_route = len(explorers) == 1 and explorers[0].searches == 5
+            plan.take(Outcome(100_000, route=finds_route or None))
+        work += 100_000
+    assert [each.searches for each in explorers[:3]] == [5, 31, 31]
+    assert sum(each.searches for each in explorers) == pytest.approx(200, abs=20)

@@ -81,7 +81,7 @@ class Goals(NamedTuple):
 def goal_shapes(world: World, where: Where, notice: Callable[[str], object]) -> Array:
     """The shapes of a goal that is a point or an entity's name. `notice` hears if it is moved far."""
     if not places.is_name(where):
-        shape = _point_shape(world, wanted := places.goal(world, where))
+        shape = point_shape(world, wanted := places.goal(world, where))
         if np.linalg.norm(shape["point"] - wanted) > places.GOAL_RADIUS:
             moved = places.text(shape["point"][0].round(1))
             notice(f"no player fits at {places.text(wanted)}, so the goal is moved to {moved}")
@@ -91,7 +91,7 @@ def goal_shapes(world: World, where: Where, notice: Callable[[str], object]) -> 
         return _shapes(brushes_shape(world, each) for each in triggers)
     if places.is_item(entity):
         return item_shape(world, entity)
-    return _point_shape(world, places.named(world, str(where)).point)
+    return point_shape(world, places.named(world, str(where)).point)
 
 
 def is_missing_item(shapes: Array, game_entities: Array) -> bool:
@@ -142,7 +142,8 @@ def item_shape(world: World, entity: dict[str, str]) -> Array:
     return shape
 
 
-def _point_shape(world: World, wanted: Array) -> Array:
+def point_shape(world: World, wanted: Array) -> Array:
+    """The shape (1,) of the nearest place to a point at which a player fits."""
     shape = np.zeros(1, GoalShape.dtype)
     shape["kind"] = POINT
     shape["point"] = shape["low"] = shape["high"] = point = places.nearest_fit(world, wanted)

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from verimove.tasks.reach.incumbent import Incumbent
 from verimove.tasks.reach.jobs import Plan, Trajectory
 from verimove.tasks.reach.pools import Pool, Waiter
 from verimove.tasks.reach.problem import Problem
+from verimove.tasks.reach.restarts import Restarts
 from verimove.tasks.reach.shortener import Shortener
 
 _CONVERGED_SEARCHES = 80  # shortening ends after this many in a row gain no frame
@@ -60,7 +62,9 @@ class Planner:
         self._rng = rng
         self.incumbent = Incumbent()
         atlas = Atlas(problem)
-        self.explorer = Explorer(problem, atlas, self.incumbent, rng)
+        self._new_explorer = partial(Explorer, problem, atlas, self.incumbent, rng)
+        self.explorer = self._new_explorer()
+        self._restarts: Restarts | None = None
         self._shortener = Shortener(problem, atlas, self.incumbent, rng)
         self.guide: Trajectory | None = None  # an earlier run
         self.work = 0
@@ -110,5 +114,7 @@ class Planner:
         if self.guide and self.guide.arrival < self.incumbent.arrival and self._rng.random() < _GUIDED_SHARE:
             return self._shortener.plan_along(self.guide, self.work)
         if self.incumbent.soonest:
-            return self._shortener.plan(self.work)
+            self._restarts = self._restarts or Restarts(self._new_explorer, self.work)
+            restart = self._restarts.plan(self.work) if self._shortener.has_long_route else None
+            return restart or self._shortener.plan(self.work)
         return self.explorer.plan(self.work)

@@ -18,6 +18,7 @@ from verimove.tasks.reach import parameters
 from verimove.tasks.reach.actions import NEVER
 from verimove.tasks.reach.atlas import TERRAINS, Atlas
 from verimove.tasks.reach.distance_field import DistanceField, Terrain
+from verimove.tasks.reach.goals import point_shape
 from verimove.tasks.reach.guide import GuideShape, guide_points
 from verimove.tasks.reach.incumbent import Incumbent
 from verimove.tasks.reach.jobs import MOST_TREE_ROWS, Attempt, Job, Outcome, Plan, Trajectory
@@ -40,6 +41,11 @@ _MOST_OVERRUN = 3  # a search along a demo may take this many times as long as t
 _WIDTHS = 24, 8192
 _WHOLE_ROUTE_CHANCE = 0.55  # that a search starts at the start, or with a new run-up
 _POLISHED_SECONDS = parameters.Range(0.3, 4)  # at the end of a route
+_LONG_ROUTE_SECONDS = 10  # a shorter one is soon rerouted whole
+_SHORT_CUT_CHANCE = 0.25  # that a search of a longer one tries a short cut,
+_SHORT_CUT_WORK_SHARE = 0.35
+_SHORT_CUT_CANDIDATES = 4  # across the greatest detour of so many stretches
+_SHORT_CUT_SECONDS = parameters.Range(3, 20)  # of the route, that one tries to cut short
 _REUSE_CHANCE = 0.6  # that a setting is drawn near one that has gained
 _REMEMBERED_SETTINGS = 3  # of each strategy
 _RUN_UP_REDONE = parameters.Range(0.4, 1.2)  # of a new run-up's length; the rest makes the old one longer
@@ -66,6 +72,7 @@ class _Trial(NamedTuple):
     setting: Setting
     route: Trajectory
     terrain: Terrain
+    rejoins: int | None = None  # the frame of the route that a reroute heads for, in place of the goal
 
 
 class _Failure(NamedTuple):
@@ -93,6 +100,11 @@ class Shortener:
         self._failures = list[_Failure]()
         self.searches_without_gain = 0  # of a whole frame
 
+    @property
+    def has_long_route(self) -> bool:
+        """Whether the best route is too long to be rerouted whole."""
+        return self._incumbent.arrival > self._frames(_LONG_ROUTE_SECONDS)
+
     def plan(self, work: int) -> Plan:
         """The next search, when so many frames have been played."""
         route = self._incumbent.soonest
@@ -105,8 +117,33 @@ class Shortener:
         self._trials += 1
         if self._trials <= _FIRST_REROUTES:
             return self._first_plan(self._trial("reroute", route), 0, work)
+        if self.has_long_route and self._rng.random() < _SHORT_CUT_CHANCE:
+            return self._plan_short_cut(self._trial("reroute", route), work)
         trial = self._trial(strategy, route)
         return self._first_plan(trial, self._first_frame(trial), work)
+
+    def _plan_short_cut(self, trial: _Trial, work: int) -> Plan:
+        """A reroute to a later place on the route, but not past an item or a button that it may need.
+
+        It ends there as a failure, and is taken up along the route if it has a lead.
+        """
+        stretches = [self._stretch(trial.route) for _ in range(_SHORT_CUT_CANDIDATES)]
+        origins = trial.route.samples["origin"][np.array(stretches)]
+        straight_seconds = np.linalg.norm(origins[:, 1] - origins[:, 0], axis=1) / self._problem.nominal_speed
+        detours = np.diff(stretches)[:, 0] * self._problem.msec / 1000 - straight_seconds
+        first, last = stretches[detours.argmax()]
+        setting = trial.setting | {"work_share": _SHORT_CUT_WORK_SHARE}
+        job = self._sized_job(trial.route.actions[:first], setting, last - first, work)
+        job = dataclasses.replace(job, most_steps=(last - first) // job.step_frames + 1)
+        return self._steered(job, trial._replace(rejoins=last), first, 0, None, work)
+
+    def _stretch(self, route: Trajectory) -> tuple[int, int]:
+        """The first and last frames of a random part of a route, in which it gains nothing before the end."""
+        frames = len(route.actions)
+        first = int(self._rng.integers(frames - int(route.samples["clock"][-1]), frames))
+        part = route.samples[first : first + self._frames(_SHORT_CUT_SECONDS.draw(self._rng)) + 1]
+        changes = np.flatnonzero(np.diff(part["gained"]) | np.diff(part["stage"]))
+        return first, first + (int(changes[0]) + 1 if len(changes) else len(part) - 1)
 
     def plan_along(self, guide: Trajectory, work: int) -> Plan:
         """The next search along a guide that need not be playable, such as a demo."""
@@ -184,6 +221,10 @@ class Shortener:
         if trial.strategy == "reroute":
             fields, later_seconds = self._atlas.stage_fields(trial.terrain, work)
             job = dataclasses.replace(job, later_seconds=later_seconds)
+            if trial.rejoins is not None:
+                shapes = point_shape(self._problem.world, trial.route.samples["origin"][trial.rejoins])
+                field = self._atlas.side_field(str(shapes["point"]), shapes, trial.terrain, work)
+                fields = [field] * len(fields) if field else fields
         else:
             lengths = setting["look_ahead"], setting["loop_radius"], setting["loop_speed_loss"]
             shape = GuideShape(*lengths, needs_items=not setting.get("skips_items"))
@@ -238,9 +279,7 @@ class Shortener:
         if outcome.route or not attempt or not attempt.clock:
             return
         route_frame = (
-            int(job.guide["frame"][attempt.anchor])
-            if len(job.guide)
-            else _nearest_frame(trial.route, attempt)
+            int(job.guide["frame"][attempt.anchor]) if len(job.guide) else _nearest_frame(trial, attempt)
         )
         failure = _Failure(trial, attempt, route_frame, 0)
         if earlier and route_frame < earlier.route_frame + self._frames(_RETRY_PROGRESS):
@@ -250,7 +289,8 @@ class Shortener:
             self._failures.append(failure)
 
 
-def _nearest_frame(route: Trajectory, attempt: Attempt) -> int:
-    """The frame of a route that is nearest to where an attempt ends, in the same stage."""
-    distances = np.linalg.norm(route.samples["origin"] - attempt.origin, axis=1)
-    return int(np.where(route.samples["stage"] == attempt.stage, distances, np.inf).argmin())
+def _nearest_frame(trial: _Trial, attempt: Attempt) -> int:
+    """The frame of a trial's route that is nearest to where an attempt ends, in the same stage."""
+    samples = trial.route.samples[: trial.rejoins]
+    distances = np.linalg.norm(samples["origin"] - attempt.origin, axis=1)
+    return int(np.where(samples["stage"] == attempt.stage, distances, np.inf).argmin())
