@@ -43,6 +43,15 @@ def real(value: object, name: str, least: float | None = 0, most: float | None =
     return number
 
 
+def seconds_and_frames(seconds: object, frames: object) -> tuple[float, float]:
+    """A search's budget of time and its limit on frames, as plain numbers. One of the two may be inf."""
+    budget = real(seconds, "the budget", None, math.inf)
+    most = math.inf if frames == math.inf else integer(frames, "frames", 1)
+    if not (budget > 0 and min(budget, most) < math.inf):
+        raise BadInput(f"the budget ({budget}) must be above 0, and it or the frames finite")
+    return budget, most
+
+
 def flag(value: object, name: str) -> bool:
     """True or False, which may be written 1 or 0. Python would take "no" and (True, False) for true."""
     given = _scalar(value)

@@ -4,8 +4,7 @@ import math
 import time
 from collections.abc import Callable
 
-from verimove.arguments import Progress, integer, real
-from verimove.errors import BadInput
+from verimove.arguments import Progress, seconds_and_frames
 
 _PROGRESS_STEPS = 1000
 
@@ -14,10 +13,7 @@ class Budget:
     """The most `seconds` and `frames` that an audit may take. One of the two may be infinite."""
 
     def __init__(self, seconds: float, frames: float, progress: Progress) -> None:
-        self.seconds = real(seconds, "the budget", None, math.inf)
-        self.frames = math.inf if frames == math.inf else integer(frames, "frames", 1)
-        if not (self.seconds > 0 and min(self.seconds, self.frames) < math.inf):
-            raise BadInput(f"the budget ({self.seconds}) must be above 0, and it or the frames finite")
+        self.seconds, self.frames = seconds_and_frames(seconds, frames)
         self.played = 0
         self._progress = progress
         self._is_warm = False

@@ -43,6 +43,11 @@ class Trajectory(NamedTuple):
     arrival: float
     turning: float
 
+    @property
+    def start_frame(self) -> int:
+        """The frame from which its clock counts, which is after any run-up."""
+        return len(self.actions) - int(self.samples["clock"][-1])
+
     def if_it_arrives(self) -> "Trajectory | None":
         """Itself if it is a route."""
         return self if self.arrival < NEVER else None

@@ -1,4 +1,4 @@
-"""Where jobs run: on this thread, on several, or on the workers of a Dask cluster."""
+"""Where jobs run: on threads of this process, or on the workers of a Dask cluster."""
 
 import queue
 import threading

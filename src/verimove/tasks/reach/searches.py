@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import movement
-from verimove.arguments import Progress, flag, integer, real, require_type
+from verimove.arguments import Progress, flag, integer, real, require_type, seconds_and_frames
 from verimove.errors import BadInput
 from verimove.game import SERVER_CVARS, Game
 from verimove.io import StrPath
@@ -179,10 +179,7 @@ def survey(
 
 def checked_limits(budget: float, frames: float, msec: int, turn_rate: float) -> tuple[float, float, int]:
     """Check these arguments of `find`, and return the first three as plain numbers."""
-    budget = real(budget, "the budget", None, math.inf)
-    frames = math.inf if frames == math.inf else integer(frames, "frames", 1)
-    if not (budget > 0 and min(budget, frames) < math.inf):
-        raise BadInput(f"the budget ({budget}) must be above 0, and it or the frames finite")
+    budget, frames = seconds_and_frames(budget, frames)
     real(turn_rate, "the turn rate, in degrees a second,", _LEAST_TURN_RATE, math.inf)
     return budget, frames, integer(msec, "msec", 1, MAX_MSEC)
 

@@ -139,8 +139,7 @@ class Shortener:
 
     def _stretch(self, route: Trajectory) -> tuple[int, int]:
         """The first and last frames of a random part of a route, in which it gains nothing before the end."""
-        frames = len(route.actions)
-        first = int(self._rng.integers(frames - int(route.samples["clock"][-1]), frames))
+        first = int(self._rng.integers(route.start_frame, len(route.actions)))
         part = route.samples[first : first + self._frames(_SHORT_CUT_SECONDS.draw(self._rng)) + 1]
         changes = np.flatnonzero(np.diff(part["gained"]) | np.diff(part["stage"]))
         return first, first + (int(changes[0]) + 1 if len(changes) else len(part) - 1)
@@ -161,7 +160,7 @@ class Shortener:
     def _first_frame(self, trial: _Trial) -> int:
         """A new run-up begins at the start, or takes over from the old one before that ends."""
         frames = len(trial.route.actions)
-        started = frames - int(trial.route.samples["clock"][-1])
+        started = trial.route.start_frame
         if trial.strategy == "polish":
             return max(frames - self._frames(_POLISHED_SECONDS.draw(self._rng)), started)
         if self._rng.random() > _WHOLE_ROUTE_CHANCE:
@@ -177,8 +176,7 @@ class Shortener:
 
     def _first_plan(self, trial: _Trial, first: int, work: int) -> Plan:
         setting = trial.setting
-        samples = trial.route.samples
-        started = len(trial.route.actions) - int(samples["clock"][-1])
+        started = trial.route.start_frame
         run_up_frames = 0
         if self._problem.goals.timed and first < started:
             run_up_frames = started - first + self._problem.step_frames
