@@ -24,10 +24,12 @@ if TYPE_CHECKING:
     )
     from verimove.qvm.matching import match
     from verimove.qvm.module import MAX_MEMORY, MAX_OPERANDS, STACK_BYTES, Module, find, load, reachable
+    from verimove.qvm.naming import find_symbols
     from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
+    from verimove.qvm.statements import STACK_FRAME, ModuleCode, StackValue, Statement
     from verimove.qvm.symbols import Symbols, read_symbols, symbol_file
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
-__all__ = ["Fault", "Instance", "Module", "assemble", "load", "match", "probe"]
+__all__ = ["Fault", "Instance", "Module", "assemble", "find_symbols", "load", "match", "probe"]

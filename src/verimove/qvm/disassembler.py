@@ -74,6 +74,8 @@ class Listing:
         for entry, name in self.names.items():
             if name == function:
                 return entry
+        if re.fullmatch(r"f\d{1,9}", function) and int(function[1:]) in self.names:
+            return int(function[1:])  # its label where it has no name
         if re.fullmatch(r"\d{1,9}|0x[0-9a-fA-F]{1,8}", function):
             instruction = int(function, 16 if "x" in function else 10)
             if instruction < len(self.module.ops):
@@ -116,7 +118,7 @@ class Listing:
         is_loaded = following in LOADS
         name = self._symbols.data.get(value)
         if name and (is_loaded or value >= LEAST_ADDRESS):
-            return str(value), _sanitised(name)
+            return str(value), ".".join(map(_sanitised, name.split(".")))
         return str(value), "" if is_loaded else self._string_at(value)
 
     def _string_at(self, address: int) -> str:

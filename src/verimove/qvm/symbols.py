@@ -22,6 +22,15 @@ class Symbols(NamedTuple):
     code: dict[int, str]  # by the target of a CALL, which is negative for a system call
     data: dict[int, str]  # by address
 
+    def filled_from(self, other: "Symbols") -> "Symbols":
+        """These names, and those of `other` where both the place and the name are still free."""
+        return Symbols(*map(_filled, self, other))
+
+
+def _filled(names: dict[int, str], others: dict[int, str]) -> dict[int, str]:
+    taken = set(names.values())
+    return {place: name for place, name in others.items() if name not in taken} | names
+
 
 def _segment_starts(module: Module) -> dict[int, int]:
     """The addresses of the data, the literals and the bss, by their segment numbers in a .map file."""

@@ -12,9 +12,8 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from verimove.movement import Model, ModuleModel
-from verimove.movement.discovery import ModuleCode, StackValue, Statement
 from verimove.movement.modules import MAX_SETTINGS, SIZES, Profile, Setting, call_setup
-from verimove.qvm import LOADS, STORES, Op
+from verimove.qvm import LOADS, STORES, ModuleCode, Op, StackValue, Statement
 from verimove.recordings.tables.columns import heading_key
 
 _WORD_NAME = re.compile(r"pmove_\d+")  # a word of the pmove_t is named by its offset

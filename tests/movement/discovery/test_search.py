@@ -14,8 +14,9 @@ from tests.support import SAMPLES, real_maps, real_modules, toy_game, worlds
 from tests.support.toy_game import at, call, get, ps, put
 from verimove.io import cache
 from verimove.movement import from_qvm, script
-from verimove.movement.discovery import observed_game, pmove_of
+from verimove.movement.discovery import observed_game
 from verimove.movement.modules import profile as profiles
+from verimove.qvm.naming import pmove_of
 
 TOY = toy_game.build()
 HIGH = (0, 0, 600)

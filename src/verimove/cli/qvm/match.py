@@ -5,7 +5,7 @@ from pathlib import Path
 from verimove.cli.options import Flag, Json, ModuleName
 from verimove.cli.output import say, say_json, write
 from verimove.errors import BadInput
-from verimove.qvm import Symbols, load, matching, read_symbols, symbol_file
+from verimove.qvm import load, matching, symbol_file
 from verimove.qvm.matching import Constant, FunctionPair, ModuleDiff
 
 
@@ -31,36 +31,28 @@ def match(
     b
         The mod.
     names
-        A's symbols, a .map file of q3asm's.
+        A's symbols, a .map file of q3asm's. Without it, the names are those that can be recognised.
     out
         Write B's symbols to this file.
     function
         Only this function of A and what it calls: its name, or the number of any of its instructions.
     movement
-        Only Pmove and what it calls.
+        Only Pmove and what it calls, less what only serves printing.
     all
         Also list the pairs in which no constant differs.
     """
-    if out and not names:
-        raise BadInput("--out needs --names, the symbols of A to carry across")
     if movement and function is not None:
         raise BadInput("give --movement or --function, not both")
     old = load(a, name)
     new = load(b, name)
-    symbols = read_symbols(names, old) if names else Symbols({}, {})
-    given = []
-    if movement:
-        from verimove.movement.discovery import pmove_of
-
-        pmove = pmove_of(old)
-        given = [(pmove, pmove_of(new))]
-        function = str(pmove)
-        symbols.code.setdefault(pmove, "Pmove")
-    found = matching.match(old, new, symbols, function=function, given=given)
+    found = matching.match(old, new, names, function=function, movement=movement)
     carried = sum(map(len, found.symbols))
     if out:
         if not carried:
-            raise BadInput(f"{out}: not written, since nothing that {names} names was found in {new.source}")
+            cause = (
+                f"nothing that {names} names was found in it" if names else "it needs --names, A's symbols"
+            )
+            raise BadInput(f"{out}: not written, since no name is known in {new.source}: {cause}")
         write(out, symbol_file(found.symbols, new), a, b, names)
     if json:
         lists = {"pairs": found.pairs, "only_a": found.only_a, "only_b": found.only_b}
@@ -76,7 +68,7 @@ def match(
 def _say_match(found: ModuleDiff, everything: bool) -> None:
     differing = [pair for pair in found.pairs if pair.changes or pair.removed or pair.added]
     for pair in found.pairs if everything else differing:
-        _say_pair(pair)
+        _say_pair(pair, found.symbols.code.get(pair.b))
     for side, functions in (("A", found.only_a), ("B", found.only_b)):
         if functions:
             say("")
@@ -88,9 +80,11 @@ def _say_match(found: ModuleDiff, everything: bool) -> None:
     )
 
 
-def _say_pair(pair: FunctionPair) -> None:
+def _say_pair(pair: FunctionPair, name_in_b: str | None) -> None:
+    renamed = name_in_b and name_in_b.isidentifier() and name_in_b != pair.name
+    partner = name_in_b if renamed else f"f{pair.b}"
     say("")
-    say(f"{pair.name} = f{pair.b} in B (similarity {pair.similarity:.2f}, {pair.method})")
+    say(f"{pair.name} = {partner} in B (similarity {pair.similarity:.2f}, {pair.method})")
     for change in pair.changes:
         more = f" and {change.count - 1} more" if change.count > 1 else ""
         where = f"at {change.a.instruction} / {change.b.instruction}{more}"

@@ -60,12 +60,13 @@ def disasm(
     function
         Only this function: its name, or the number of any of its instructions.
     symbols
-        Take names from this .map file of q3asm's.
+        Take names from this .map file of q3asm's, before those that are recognised without it.
     out
         Write the text to this file.
     """
     module = qvm.load(file, name)
-    listing = qvm.Listing(module, qvm.read_symbols(symbols, module) if symbols else None)
+    given = qvm.read_symbols(symbols, module) if symbols else qvm.Symbols({}, {})
+    listing = qvm.Listing(module, given.filled_from(qvm.find_symbols(module)))
     entries = list(listing.names) if function is None else [listing.find(function)]
     text = listing.whole() if function is None else listing.function(entries[0])
     if out:

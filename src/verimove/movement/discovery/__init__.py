@@ -2,7 +2,7 @@
 
 `search.py` takes these steps in order:
 
-1. `static_analysis.py` finds `Pmove` by the structure of its code, which `statements.py` decodes.
+1. `qvm/naming/` finds `Pmove` by the structure of its code, and `static_analysis.py` what that may access.
 2. `observed_game.py` plays the module's whole game on `obstacle_course.py`, while `instrumentation.py` logs
    each call of `Pmove` and the memory that it accesses.
 3. `pmove_layout.py` infers the offsets in the pmove_t from that log.
@@ -18,7 +18,5 @@ from verimove.lazy import on_first_use
 if TYPE_CHECKING:
     from verimove.movement.discovery.proof import ProfileProof
     from verimove.movement.discovery.search import ProfileSearch, find_profile
-    from verimove.movement.discovery.statements import ModuleCode, StackValue, Statement
-    from verimove.movement.discovery.static_analysis import pmove_of
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -11,9 +11,10 @@ from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.structs import offset_of
 from verimove.movement.discovery.instrumentation import READ, VARIED, WRITTEN
 from verimove.movement.discovery.observed_game import ObservedGame, most_common_value
-from verimove.movement.discovery.static_analysis import HOSTING_HINT, StaticAccesses, not_found
+from verimove.movement.discovery.static_analysis import HOSTING_HINT, StaticAccesses
 from verimove.movement.modules.call_setup import ALL_BITS, CVAR_FORMAT, CVAR_VALUES, data_end
 from verimove.movement.modules.profile import SIZES, CvarCopy, ForcedBits, PmoveLayout, Profile, Setting
+from verimove.qvm.naming import not_found
 
 _STATE_BYTES = PlayerState.dtype.itemsize
 _NUMBER_OFFSETS = [offset_of(PlayerState, name) for name in ("gravity", "speed")]

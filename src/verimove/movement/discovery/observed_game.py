@@ -14,10 +14,10 @@ from verimove.layouts import PlayerState
 from verimove.lowlevel.structs import offset_of
 from verimove.movement.discovery.instrumentation import InstrumentedEngine
 from verimove.movement.discovery.obstacle_course import PLAYERS, STOREY, Exercise, course
-from verimove.movement.discovery.static_analysis import not_found
 from verimove.movement.quake3.codes import PM_NORMAL
 from verimove.movement.typed_inputs import script
 from verimove.qvm import Module
+from verimove.qvm.naming import not_found
 
 Files = Sequence[StrPath] | None  # the pk3s and folders that a game may read
 

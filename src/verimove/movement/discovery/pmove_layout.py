@@ -7,10 +7,11 @@ from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.layouts import ANGLES, CONTENTS_WATER, Command
 from verimove.movement.discovery.instrumentation import WRITTEN
 from verimove.movement.discovery.observed_game import ObservedGame, most_common_value
-from verimove.movement.discovery.statements import ModuleCode
-from verimove.movement.discovery.static_analysis import CONTENTS, TRACES, StaticAccesses, not_found
+from verimove.movement.discovery.static_analysis import CONTENTS, StaticAccesses
 from verimove.movement.modules.call_setup import data_end
 from verimove.movement.modules.profile import MAX_PMOVE_BYTES, SIZES, PmoveLayout, Profile, Setting
+from verimove.qvm import ModuleCode
+from verimove.qvm.naming import TRACES, not_found
 
 _COMMAND_WORDS = Command.dtype.itemsize // 4
 _MAX_SNAP_CHANGE = 1.5  # the most that rounding the velocity changes the speed

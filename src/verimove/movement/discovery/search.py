@@ -15,12 +15,12 @@ from verimove.movement.discovery.observed_game import STEPS, Files, ObservedGame
 from verimove.movement.discovery.obstacle_course import EXERCISES, Exercise
 from verimove.movement.discovery.pmove_layout import infer_layout
 from verimove.movement.discovery.proof import ProfileProof, prove, replay
-from verimove.movement.discovery.statements import ModuleCode
-from verimove.movement.discovery.static_analysis import HOSTING_HINT, StaticAccesses, find_pmove, not_found
+from verimove.movement.discovery.static_analysis import HOSTING_HINT, StaticAccesses
 from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import ForcedBits, PhysicsVariant, Profile
-from verimove.qvm import EngineName, Fault, Module
+from verimove.qvm import EngineName, Fault, Module, ModuleCode
+from verimove.qvm.naming import find_pmove, not_found
 
 _MAX_LISTED = 6
 _PERTURBED_VALUES = (0, 0x4B000000, -0x35000000)  # large both as integers and as floats

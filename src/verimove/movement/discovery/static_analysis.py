@@ -1,75 +1,17 @@
-"""What a module's code shows without being run: which function is `Pmove`, and what it may access.
-
-`Pmove` is known by its structure: it calls a trace through a pointer that its caller has filled in.
-"""
+"""What the code under `Pmove` may access, as it shows without being run."""
 
 import itertools
 from collections import Counter
 
-import numpy as np
-
-from verimove.errors import BadInput
 from verimove.game import Trap
-from verimove.movement.discovery.statements import STACK_FRAME, ModuleCode, StackValue, Statement
-from verimove.qvm import LOADS, STORES, Module, Op
+from verimove.qvm import LOADS, STACK_FRAME, STORES, ModuleCode, Op, StackValue, Statement
+from verimove.qvm.naming import is_trace
 
-TRACES = (~Trap.G_TRACE, ~Trap.G_TRACECAPSULE)
 CONTENTS = ~Trap.G_POINT_CONTENTS
 HOSTING_HINT = "Host the whole game with vm.game"  # the cure for a Pmove that cannot run alone
-_TRACE_ARGUMENTS = 7
 _ASSUMED_TABLE_ROWS = 64  # of a table that is indexed: its length is not in the code
 _MAX_INDICES = 2
 _TRACE_PARTS = {"mins": 3, "maxs": 4, "tracemask": 7}  # which arguments of a trace they are
-
-
-def not_found(module: Module, what: str) -> BadInput:
-    """The error for a module whose movement cannot be found, for this reason."""
-    return BadInput(f"{module.source}: cannot find its movement: {what}")
-
-
-def pmove_of(module: Module) -> int:
-    """The first instruction of a module's `Pmove`. Raises `BadInput`, saying what is missing."""
-    return find_pmove(ModuleCode(module))
-
-
-def find_pmove(code: ModuleCode) -> int:
-    """The outermost function that traces through a pointer, and does not itself provide that pointer."""
-    module = code.module
-    hint = "Is it a qagame.qvm?"
-    trace_callers = _trace_callers(code)
-    if not trace_callers:
-        raise not_found(module, f"no function calls a trace through a pointer, as Pmove does. {hint}")
-    providers = code.above(_trace_providers(code, trace_callers))
-    if not providers:
-        raise not_found(module, f"no function stores the trace system call in a pmove_t. {hint}")
-    candidates = code.above(trace_callers) - providers
-    callees = [target for provider in sorted(providers) for target in code.callees[provider]]
-    calls = Counter(target for target in callees if target in candidates)
-    if not calls:
-        raise not_found(module, "no function fills in a pmove_t and then calls one that traces through it")
-    return max(calls, key=lambda target: (len(code.below([target])), calls[target]))
-
-
-def _is_trace(call: Statement) -> bool:
-    """Whether a statement is a call through a pointer, with as many arguments as a trace has."""
-    return call.op == Op.CALL and call.parts[0].op == Op.LOAD4 and len(call.parts) == 1 + _TRACE_ARGUMENTS
-
-
-def _trace_callers(code: ModuleCode) -> set[int]:
-    indirect = set(code.module.owners(code.module.pairs(Op.LOAD4, Op.CALL)).tolist())
-    return {function for function in indirect if any(map(_is_trace, code.statements(function)))}
-
-
-def _trace_providers(code: ModuleCode, trace_callers: set[int]) -> set[int]:
-    """The functions that store the address of the trace system call, or else of a wrapper around it."""
-    module = code.module
-    stored = module.pairs(Op.CONST, Op.STORE4)
-    wrappers = [function for target in TRACES for function in code.callers.get(target, ()) if function]
-    for targets in (TRACES, wrappers):
-        storing = module.owners(stored[np.isin(module.operands[stored], targets)])
-        if found := set(storing.tolist()) - code.below(trace_callers):
-            return found
-    return set()
 
 
 class StaticAccesses:
@@ -98,7 +40,7 @@ class StaticAccesses:
             if each.op == Op.BLOCK_COPY and each.parts[1].op == Op.CONST:
                 start = each.parts[1].number
                 self.read.update(range(start, start + min(each.number, 4 * _ASSUMED_TABLE_ROWS), 4))
-            if _is_trace(each):
+            if is_trace(each):
                 for name, index in _TRACE_PARTS.items():
                     offsets = _field_offset(each.parts[index], loaded=name == "tracemask")
                     votes.update((name, offset) for offset in offsets)

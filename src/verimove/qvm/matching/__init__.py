@@ -2,7 +2,7 @@
 
 `lifting` turns each function into expression trees, and fingerprints them. `pairing` decides which function
 of A is which of B. `alignment` lines up the uses of constants within a pair, and `constants` tells which of
-those really changed. `diff` runs these steps.
+those really changed. `shared_names` passes names between partners. `diff` runs these steps.
 """
 
 from typing import TYPE_CHECKING

@@ -1,6 +1,5 @@
 """`match`, which runs the steps of a binary diff, and its result. Functions go by their first instruction."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
 
@@ -9,14 +8,15 @@ from msgspec import Struct
 from verimove.errors import BadInput
 from verimove.io import StrPath
 from verimove.qvm.disassembler import Listing
-from verimove.qvm.matching.alignment import Aligned, align, counterparts
+from verimove.qvm.matching.alignment import align
 from verimove.qvm.matching.constants import Constant, ConstantChange, ConstantDiff, ConstantReader
 from verimove.qvm.matching.lifting import LiftedModule
 from verimove.qvm.matching.pairing import Method, Pairing
-from verimove.qvm.module import Module
+from verimove.qvm.matching.shared_names import carried, inverse, namesakes, paired_globals
+from verimove.qvm.module import Module, reachable
+from verimove.qvm.naming import find_symbols, pmove_of, printing_functions
+from verimove.qvm.statements import ModuleCode
 from verimove.qvm.symbols import Symbols, read_symbols
-
-_LEAST_SUPPORT = 0.8  # for a global's name: one use in a rewritten function may well be of another variable
 
 
 class FunctionPair(Struct, frozen=True):
@@ -45,7 +45,7 @@ class UnpairedFunction(Struct, frozen=True):
 
 
 class ModuleDiff(Struct, frozen=True):
-    """What `match` found. `symbols` has the names carried to B, always for the whole module."""
+    """What `match` found. `symbols` has B's own names and those from A, always for the whole module."""
 
     pairs: list[FunctionPair]
     only_a: list[UnpairedFunction]
@@ -59,30 +59,48 @@ def match(
     names: Symbols | StrPath | None = None,
     *,
     function: str | int | None = None,
+    movement: bool = False,
     given: Iterable[tuple[int, int]] = (),
 ) -> ModuleDiff:
     """Pair the functions of the modules `a` and `b`, and list the constants that differ.
 
-    `names` is A's symbols, or the path of its .map file. `function` is a name or an instruction in A, and
-    limits the lists to it, its partner and what they call. `given` has pairs that are already known, by their
-    first instructions.
+    `names` is A's symbols, or the path of its .map file. Both modules also have the names that `find_symbols`
+    gives, and each takes those of the other. `function` is a name or an instruction in A, and limits the
+    lists to it, its partner and what they call. `movement` limits them to `Pmove` and what it calls, less
+    what only serves printing. `given` has pairs that are already known, by their first instructions.
 
     The result has the lists `pairs`, `only_a` and `only_b`, and B's `symbols`. Raises `BadInput` for an
-    unknown function, a symbol file that does not fit A, or a module that is too large.
+    unknown function, a symbol file that does not fit A, a module that is too large, or with `movement`, one
+    that has no `Pmove`.
     """
-    if not isinstance(names, Symbols):
-        names = Symbols({}, {}) if names is None else read_symbols(names, a)
+    if movement and function is not None:
+        raise BadInput("give movement or function, not both")
     old = LiftedModule(a)
     new = LiftedModule(b)
-    listing = Listing(a, names)
-    root = None if function is None else listing.find(str(function))
-    pairing = Pairing(old.functions, new.functions, [(_index(old, x), _index(new, y)) for x, y in given])
+    if not isinstance(names, Symbols):
+        names = Symbols({}, {}) if names is None else read_symbols(names, a)
+    ours = names.filled_from(find_symbols(a))
+    theirs = find_symbols(b)
+    if movement:
+        pmoves = pmove_of(a), pmove_of(b)
+        given = [pmoves, *given]
+        function = pmoves[0]
+        ours = ours.filled_from(Symbols({pmoves[0]: "Pmove"}, {}))
+    known = ([(_index(old, x), _index(new, y)) for x, y in each] for each in (given, namesakes(ours, theirs)))
+    pairing = Pairing(old.functions, new.functions, *known)
     pairs = {i: j for i, (j, _) in sorted(pairing.pairs.items())}
     partners = {old.functions[i].span.start: new.functions[j].span.start for i, j in pairs.items()}
     aligned = {i: align(old.functions[i].uses, new.functions[j].uses) for i, j in pairs.items()}
     similarities = {i: pairing.similarity.between(i, j) for i, j in pairs.items()}
-    symbols = _carry_names(names, partners, ((aligned[i], similarities[i]) for i in pairs))
-    reader_a = ConstantReader(old, names.data)
+    moved = paired_globals((aligned[i], similarities[i]) for i in pairs)
+    # A mod may read a new global where an old one was, as a ladder's friction for that of flight.
+    unchanged = {x: y for x, y in moved.items() if old.memory.initial(x) == new.memory.initial(y)}
+    symbols = (
+        carried(names, partners, moved).filled_from(theirs).filled_from(carried(ours, partners, unchanged))
+    )
+    ours = ours.filled_from(carried(theirs, inverse(partners), inverse(unchanged)))
+    listing = Listing(a, ours)
+    reader_a = ConstantReader(old, ours.data)
     reader_b = ConstantReader(new, symbols.data)
     comparison = ConstantDiff(reader_a, reader_b, partners, aligned.values())
 
@@ -102,12 +120,12 @@ def match(
 
     in_a = set(range(len(old.functions)))
     in_b = set(range(len(new.functions)))
-    if root is not None:
-        first = _index(old, root)
-        in_a = old.reachable([first])
-        in_b = new.reachable([pairs[first]] if first in pairs else [])
+    if function is not None:
+        first = _index(old, listing.find(str(function)))
+        in_a = _below(old, [first], printing=not movement)
+        in_b = _below(new, [pairs[first]] if first in pairs else [], printing=not movement)
     only_a = _unpaired(old, in_a - pairs.keys(), listing)
-    only_b = _unpaired(new, in_b - set(pairs.values()), Listing(b))
+    only_b = _unpaired(new, in_b - set(pairs.values()), Listing(b, symbols))
     listed = [pair(i, j) for i, j in pairs.items() if i in in_a or j in in_b]
     return ModuleDiff(listed, only_a, only_b, symbols)
 
@@ -123,27 +141,10 @@ def _unpaired(lifted: LiftedModule, indices: set[int], listing: Listing) -> list
     return [UnpairedFunction(span.start, listing.names[span.start], len(span)) for span in spans]
 
 
-def _carry_names(
-    names: Symbols, partners: dict[int, int], aligned: Iterable[tuple[Aligned, float]]
-) -> Symbols:
-    """Give B's functions and globals the names of their counterparts in A.
-
-    A global's name goes to the address that stands in its place at most of the uses of each. A use counts for
-    as much as its pair's similarity.
-    """
-    code = {target: name for target, name in names.code.items() if target < 0}
-    code |= {b: names.code[a] for a, b in partners.items() if a in names.code}
-    votes: dict[tuple[int, int], float] = defaultdict(float)
-    of_a: dict[int, float] = defaultdict(float)
-    of_b: dict[int, float] = defaultdict(float)
-    for uses, similarity in aligned:
-        for a, b in counterparts(uses):
-            votes[a, b] += similarity
-            of_a[a] += similarity
-            of_b[b] += similarity
-    data = {}
-    for (a, b), support in votes.items():
-        has_majority = 2 * support > max(of_a[a], of_b[b])
-        if a in names.data and b >= 0 and support >= _LEAST_SUPPORT and has_majority:
-            data[b] = names.data[a]
-    return Symbols(code, data)
+def _below(lifted: LiftedModule, roots: list[int], printing: bool) -> set[int]:
+    """These functions and all that they call directly, by index. The walk may stop short of `printing`."""
+    entries = lifted.memory.entries
+    left_out = (
+        set() if printing else {entries[each] for each in printing_functions(ModuleCode(lifted.module))}
+    )
+    return reachable(roots, lambda index: lifted.functions[index].callees - left_out)

@@ -7,15 +7,13 @@ label, and operands that commute are sorted.
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from verimove.errors import BadInput
+from verimove.qvm.cvars import MAX_STRING_BYTES, VARIABLE_FIELDS, cvar_table
 from verimove.qvm.disassembler import LEAST_ADDRESS, literal_at
 from verimove.qvm.library import MEMCPY, MEMSET
-from verimove.qvm.module import Module, reachable
+from verimove.qvm.module import Module
 from verimove.qvm.opcodes import BRANCHES, LOADS, POPS, PUSHES, STORES, Op
 
 # Plain integers, since comparing with an enum's member would take half the time of the loop.
@@ -32,9 +30,6 @@ _MOST_FORWARDED = 16  # nodes. With more, one edit would change the look of all 
 _MOST_COPIED = 16  # bytes of a copied global that are compared: a vector
 _ANY_ADDRESS = 1 << 32  # the stable value of every address, above that of any number
 _FIRST_STRING = 2 << 32
-MAX_STRING_BYTES = 1024  # the game's own limit; what follows is not compared
-_MAX_CVARS = 4096
-_CVAR_VALUE_OFFSETS = 8, 12  # of `value` and `integer` in a vmCvar_t
 MAX_FUNCTIONS = 1 << 15  # Urban Terror has 1,224
 MAX_INSTRUCTIONS = 1 << 20  # Urban Terror has 298,900
 _SIZE_ARGUMENT = 3  # among the children of a call of memset or memcpy, which start with the target
@@ -57,7 +52,11 @@ class InitialMemory:
         self._end = len(self._image) + module.bss
         self._strings: dict[int, str | None] = {}
         self.entries = {entry: index for index, entry in enumerate(module.functions.tolist())}
-        self.cvars = self._cvar_table()
+        self.cvars = {
+            row.variable + VARIABLE_FIELDS[field]: (row.name, row.default)
+            for row in cvar_table(module)
+            for field in ("value", "integer")
+        }
 
     def initial(self, address: int, size: int = 4) -> int | None:
         """The value at `address`; None for zeroed memory, which says nothing of what it will hold."""
@@ -82,19 +81,6 @@ class InitialMemory:
             return False
         in_data = word < self._end and (word % 4 == 0 or self._literals <= word < len(self._image))
         return in_data or word in self.entries
-
-    def _cvar_table(self) -> dict[int, tuple[str, str]]:
-        """Find id's `gameCvarTable`, whose rows start with pointers to a variable, a name and a default."""
-        words = np.frombuffer(self._image, "<i4", self._literals // 4)
-        zeroed = (words >= len(self._image)) & (words < self._end)
-        literal = (words >= self._literals) & (words < len(self._image))
-        rows = np.flatnonzero(zeroed[:-2] & literal[1:-1] & literal[2:])[:_MAX_CVARS]
-        cvars: dict[int, tuple[str, str]] = {}
-        for row in rows.tolist():
-            variable, name, default = words[row : row + 3].tolist()
-            if (title := self.string(name)) and (text := self.string(default)) is not None:
-                cvars |= {variable + offset: (title, text) for offset in _CVAR_VALUE_OFFSETS}
-        return cvars
 
 
 def _is_round(word: int) -> bool:
@@ -262,10 +248,6 @@ class LiftedModule:
         entries = list(self.memory.entries)
         spans = map(range, entries, [*entries[1:], len(ops)])
         self.functions = [self._describe(span, _lift(ops, operands, span, self.memory)) for span in spans]
-
-    def reachable(self, roots: Iterable[int]) -> set[int]:
-        """These functions and all that they call directly, by index."""
-        return reachable(roots, lambda index: self.functions[index].callees)
 
     def _describe(self, span: range, statements: list[Expression]) -> FunctionFeatures:
         body = hash(tuple(each.exact for each in statements))

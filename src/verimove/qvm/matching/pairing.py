@@ -14,7 +14,7 @@ from typing import Literal
 from verimove.qvm.matching.alignment import indices_by_key
 from verimove.qvm.matching.lifting import FunctionFeatures
 
-Method = Literal["given", "identical", "content", "calls", "order"]
+Method = Literal["given", "identical", "name", "content", "calls", "order"]
 
 # The score that each round asks for, and whether order counts yet. It is the weakest evidence, so it waits.
 _ROUNDS = [(0.8, False)] * 3 + [(0.8, True)] * 3 + [(0.7, True)] * 8
@@ -112,7 +112,11 @@ class Pairing:
     """Pairs the functions. `pairs` has, for a function of A, its partner in B and how it was found."""
 
     def __init__(
-        self, a: list[FunctionFeatures], b: list[FunctionFeatures], given: Iterable[tuple[int, int]] = ()
+        self,
+        a: list[FunctionFeatures],
+        b: list[FunctionFeatures],
+        given: Iterable[tuple[int, int]] = (),
+        namesakes: Iterable[tuple[int, int]] = (),
     ) -> None:
         self._a = _Side(a)
         self._b = _Side(b)
@@ -121,6 +125,8 @@ class Pairing:
         for pair in given:
             self._join(*pair, "given")
         self._join_identical()
+        for pair in namesakes:
+            self._join(*pair, "name")
         self._similar = {i: self.similarity.candidates(i) for i in range(len(a)) if i not in self.pairs}
         exhausted = None  # the rules of the last round that paired nothing, which are not tried again
         for rules in _ROUNDS:

@@ -13,11 +13,10 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.layouts import ANGLES
 from verimove.movement import Model, ModuleModel, Quake3
-from verimove.movement.discovery import ModuleCode
 from verimove.movement.modules import lay_out
 from verimove.movement.modules import profile as profiles
 from verimove.oracles.urt import functions as urt
-from verimove.qvm import BRANCHES, Module, Op
+from verimove.qvm import BRANCHES, Module, ModuleCode, Op
 from verimove.verify.port.bytecode import quake3_module
 from verimove.verify.port.bytecode.emitter import SourceNote
 from verimove.verify.port.bytecode.instrumentation import JUMPED

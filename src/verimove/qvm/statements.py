@@ -4,7 +4,8 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from verimove.qvm import BRANCHES, EFFECTS, STORES, Module, Op, reachable
+from verimove.qvm.module import Module, reachable
+from verimove.qvm.opcodes import BRANCHES, EFFECTS, STORES, Op
 
 _MAX_DEPTH = 24  # a value made by a longer chain is forgotten, so that nothing recurses far
 
