@@ -16,7 +16,7 @@ from verimove.movement import Model, ModuleModel, Quake3
 from verimove.movement.modules import lay_out
 from verimove.movement.modules import profile as profiles
 from verimove.oracles.urt import functions as urt
-from verimove.qvm import BRANCHES, Module, ModuleCode, Op
+from verimove.qvm import BRANCHES, Module, ModuleCode, Op, find_symbols
 from verimove.verify.port.bytecode import quake3_module
 from verimove.verify.port.bytecode.emitter import SourceNote
 from verimove.verify.port.bytecode.instrumentation import JUMPED
@@ -89,7 +89,8 @@ def debug_info_of(model: Model) -> DebugInfo:
         raise TypeError(f"the reference must be Quake3 or come from from_qvm, not {type(model).__name__}")
     code = ModuleCode(model.module)
     is_urt = model.module.sha256 == profiles.known()["urt43"].sha256
-    names = {at: each.name for at, each in urt.BY_TARGET.items()} if is_urt else {}
+    described = {at: each.name for at, each in urt.BY_TARGET.items()} if is_urt else {}
+    names = described | find_symbols(model.module).code
     notes = {}
     for start in sorted(code.below([model.profile.entry])):
         notes |= _module_notes(model.module, start, f"{names.get(start, 'function')} {start}")
