@@ -13,7 +13,7 @@ from verimove.arithmetic import Snap
 from verimove.cli.output import notice
 from verimove.errors import BadInput
 from verimove.io import given_files
-from verimove.movement import Model, Quake3
+from verimove.movement import BuiltInModel, Model, Quake3, UrbanTerror
 from verimove.recordings import MovementRecording, Recording
 
 Cvars = Annotated[
@@ -44,7 +44,7 @@ def _parsed(text: str, like: object) -> str | bool | float:
     return text if isinstance(like, str) else float(text)
 
 
-def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
+def _changed(model: BuiltInModel, changes: list[str] | None) -> BuiltInModel:
     """A copy of the model, with the changes that --set gave."""
     known = dict.fromkeys(_ENGINE_NAMES, "") | model._rules() | {"triggers": False}
     for change in changes or ():
@@ -68,6 +68,8 @@ class Rules:
 
     Parameters
     ----------
+    built_in
+        The built-in movement: Quake 3's, or Urban Terror 4.3.4's.
     set
         NAME=VALUE: change the arithmetic or a constant, as in arithmetic=quake3e, collision=quake3e,
         snap=rint or jump_speed=300. triggers=1 turns on jump pads, teleporters and deadly triggers.
@@ -81,6 +83,7 @@ class Rules:
         What runs the module.
     """
 
+    built_in: Annotated[Literal["quake3", "urt"] | None, Parameter(name="--model")] = None
     set: Annotated[list[str] | None, Parameter(negative="")] = None
     qvm: Path | None = None
     cvar: Cvars = None
@@ -118,10 +121,42 @@ class Rules:
 
         With --physics, this also changes the physics of the recording's runs.
         """
-        if self.qvm is None:
-            if self.cvar or self.physics or self.profile or self.engine != "jit" or files:
-                raise BadInput("--cvar, --files, --physics, --profile and --engine go with --qvm")
-            return _changed(recorded.own_model() if recorded else Quake3(), self.set)
+        model = (
+            self._built_in_model(recorded, files) if self.qvm is None else self._module_model(recorded, files)
+        )
+        if recorded and self.physics:
+            for runs in recorded.sets.values():
+                if "physics" in runs.settings:
+                    runs.settings["physics"] = np.resize(model.default_settings["physics"], len(runs.start))
+        return model
+
+    def _physics(self) -> str | int | None:
+        return int(self.physics) if self.physics in ("0", "1") else self.physics
+
+    def _built_in_model(self, recorded: MovementRecording | None, files: list[Path] | None) -> BuiltInModel:
+        if self.profile or self.engine != "jit" or files:
+            raise BadInput("--files, --profile and --engine go with --qvm")
+        kind = UrbanTerror if self.built_in == "urt" else Quake3
+        if recorded and (self.built_in is None or isinstance(recorded.model, kind)):
+            model = recorded.own_model()
+        elif recorded and kind is UrbanTerror:
+            model = UrbanTerror(recorded.cvars, snap=recorded.snap)
+        else:
+            model = kind()
+        if isinstance(model, UrbanTerror):
+            cvars = {**model.cvars, **pairs("--cvar", self.cvar)}
+            physics = self._physics()
+            model = dataclasses.replace(
+                model, cvars=cvars, physics=model.physics if physics is None else physics
+            )
+        elif self.cvar or self.physics:
+            raise BadInput("--cvar and --physics go with --qvm or --model urt")
+        return _changed(model, self.set)
+
+    def _module_model(self, recorded: MovementRecording | None, files: list[Path] | None) -> Model:
+        assert self.qvm
+        if self.built_in:
+            raise BadInput("give --model for a built-in movement or --qvm for a module's, and not both")
         if self.changes_movement():
             raise BadInput(
                 "--set changes the built-in movement; a module takes --cvar, and of --set only "
@@ -132,12 +167,7 @@ class Rules:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")
         recorded_cvars = recorded.cvars if recorded else {}
         cvars = {**recorded_cvars, **pairs("--cvar", self.cvar)}
-        model = self.movement_of(module, cvars, files, recorded.snap if recorded else None)
-        if recorded and self.physics:
-            for runs in recorded.sets.values():
-                if "physics" in runs.settings:
-                    runs.settings["physics"] = np.resize(model.default_settings["physics"], len(runs.start))
-        return model
+        return self.movement_of(module, cvars, files, recorded.snap if recorded else None)
 
     def movement_of(
         self,
@@ -150,12 +180,11 @@ class Rules:
 
         `snap` holds unless --set chooses one.
         """
-        physics = int(self.physics) if self.physics in ("0", "1") else self.physics
         readable = given_files(self.qvm, files)
         return vm.movement.from_qvm(
             module,
             cvars,
-            physics=physics,
+            physics=self._physics(),
             engine=self.engine,
             profile=self.profile,
             files=readable,

@@ -52,6 +52,11 @@ def declare_call(function: Any, resolve: Callable[..., Any]) -> None:
     templates.infer_global(function, types.Function(Template))
 
 
+def function_type(function: Any) -> Any:
+    """The Numba type of a function that kernels can call."""
+    return cpu_target.typing_context.resolve_value_type(function)
+
+
 def declare_attributes(owner: Any, resolve: Callable[[Any, str], Any]) -> None:
     """Give a Numba type attributes. `resolve` maps it and a name to the attribute's type, or to None."""
 

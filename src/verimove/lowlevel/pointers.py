@@ -20,7 +20,13 @@ from numba.extending import (
 
 from verimove.lowlevel import bounds
 from verimove.lowlevel.bounds import ADDRESS, POINTER
-from verimove.lowlevel.numba_internals import array_data, declare_attributes, declare_call, lower_iteration
+from verimove.lowlevel.numba_internals import (
+    array_data,
+    declare_attributes,
+    declare_call,
+    function_type,
+    lower_iteration,
+)
 from verimove.lowlevel.primitives import (
     F32X4,
     I8,
@@ -159,10 +165,14 @@ def _element(builder: IrBuilder, kind: Pointer, pointer: Value, index: Value) ->
 
 def _field_type(kind: Pointer, name: str) -> Any:
     fields = kind.target.__annotations__ if is_struct(kind.target) else {}
-    return numba_type(fields[name]) if name in fields else None
+    if name in fields:
+        return numba_type(fields[name])
+    return function_type(getattr(kind.target, name)) if fields and hasattr(kind.target, name) else None
 
 
 def _get_field(context: Any, builder: IrBuilder, kind: Pointer, pointer: Value, name: str) -> Value:
+    if name not in kind.target.__annotations__:  # a static method, which its type alone identifies
+        return context.get_dummy_value()
     return _load(context, builder, *_field(builder, kind, pointer, name))
 
 

@@ -6,6 +6,7 @@ and reads every integer as int64, so arithmetic wraps to the field's width only 
 
 import ctypes
 from dataclasses import dataclass
+from inspect import get_annotations
 from typing import Annotated, Any, Protocol, TypeVar, get_args, get_origin
 
 import numpy as np
@@ -133,10 +134,14 @@ class StructClass(type):
 
 
 class Struct(metaclass=StructClass):
-    """Fields are laid out in order with C's alignment. `size` pads the whole, to suit cache lines."""
+    """Fields are laid out in order with C's alignment. `size` pads the whole, to suit cache lines.
+
+    A subclass adds its fields after its base's. A kernel that is set as a `staticmethod` can be called
+    through the struct, and a subclass may replace it. That is decided at compile time, and takes no room.
+    """
 
     def __init_subclass__(cls, size: int | None = None) -> None:
-        fields = cls.__annotations__
+        fields = cls.__annotations__ = get_annotations(cls.__mro__[1]) | get_annotations(cls)
         layout: Any = {"names": list(fields), "formats": [dtype_of(kind) for kind in fields.values()]}
         cls.dtype = np.dtype(layout | ({"itemsize": size} if size else {}), align=True)
 

@@ -6,6 +6,7 @@ Recordings name a map by its hash, so the geometry of these two must never chang
 import functools
 
 from verimove import layouts
+from verimove.layouts import SURF_SKY
 from verimove.maps.builder import Builder
 from verimove.maps.world import Solid, World
 
@@ -15,14 +16,13 @@ _ARENA_DEPTH = -192
 _ARENA_HEIGHT = 768
 _COURSE_HEIGHT = 640
 _SPACING = 256  # between the course's obstacles in one row
-_SURF_SKY = 0x4
 _SURFACES = (
     layouts.SURF_SLICK,
     layouts.SURF_METALSTEPS,
     layouts.SURF_NOSTEPS,
     layouts.SURF_NODAMAGE,
     layouts.SURF_LADDER,
-    _SURF_SKY,
+    SURF_SKY,
 )
 # The corners of funnels, in which a player meets three to eight planes at once.
 _FUNNELS = (

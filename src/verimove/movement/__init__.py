@@ -7,6 +7,7 @@ from verimove.movement.job import Details
 
 if TYPE_CHECKING:
     from verimove.movement.arguments import COMMAND, PLAYER_STATE, check_batch, frame_length, generator
+    from verimove.movement.built_in import BuiltInModel
     from verimove.movement.clock import LAST_START, MAX_FRAME_MSEC
     from verimove.movement.commands import BUTTON_SPRINT, KEY, WALKING_KEY, at_rest, idle, landed, wander
     from verimove.movement.game_client import (
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from verimove.movement.quake3.model import Quake3
     from verimove.movement.runner import Workspace
     from verimove.movement.typed_inputs import pressed, script
+    from verimove.movement.urban_terror.model import UrbanTerror
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
@@ -45,6 +47,7 @@ __all__ = [
     "Model",
     "ModuleModel",
     "Quake3",
+    "UrbanTerror",
     "codes",
     "from_qvm",
     "idle",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from verimove.movement.clock import MAX_FRAME_MSEC
 
 PLAYER_STATE: np.dtype[np.void] = PlayerState.dtype
 COMMAND = Command.dtype
+_SUB_STEPS = {"66ms": 0, "8ms": 1}  # the values of Urban Terror's setting `physics`
 
 
 def _check(array: Array, dtype: np.dtype[np.void], name: str, axes: str) -> None:
@@ -49,3 +51,18 @@ def frame_length(msec: int) -> int:
 def generator(seed: int) -> np.random.Generator:
     """A random generator from a checked number, or from whatever else NumPy takes as a seed."""
     return np.random.default_rng(integer(seed, "seed") if np.isscalar(seed) else seed)
+
+
+def sub_step_settings(physics: Any, source: str) -> Array | int:
+    """Urban Terror's setting `physics`, as int32, from numbers or from "8ms" and "66ms"."""
+    if type(physics) is int and physics in _SUB_STEPS.values():  # the usual case, which needs no array
+        return physics
+    given = np.asarray(physics)
+    if given.dtype.kind not in "UO":
+        values = as_int32(physics, "physics")
+        # The game takes any number but 0 for 8 ms, so 66 is translated. A recording's int32 is not.
+        return values if given.dtype == np.int32 else np.where(values == 66, _SUB_STEPS["66ms"], values)
+    names = [str(each).lower().removesuffix("ms").strip() + "ms" for each in given.flat]
+    if not _SUB_STEPS.keys() >= set(names):
+        raise BadInput(f"{source}: its physics are 8ms and 66ms, not {physics!r:.60}")
+    return np.array([_SUB_STEPS[name] for name in names], np.int32).reshape(given.shape)

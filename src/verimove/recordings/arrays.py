@@ -13,7 +13,7 @@ from verimove.arguments import Array
 from verimove.arithmetic import Snap, resolve_arithmetic
 from verimove.errors import BadInput
 from verimove.io import Arrays
-from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, Quake3
+from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, BuiltInModel, Model, Quake3, UrbanTerror
 from verimove.recordings import recording
 from verimove.recordings.compare import fields, masked
 from verimove.recordings.recording import TRACE_QUERY, MovementRecording, TabularRecording, TraceRecording
@@ -96,13 +96,20 @@ def setting_names(arrays: Arrays) -> list[str]:
     return arrays.text("settings", " ".join(recording.STANDARD_SETTINGS)).split()
 
 
-def _read_model(arrays: Arrays, snap: Snap | None) -> tuple[Quake3 | None, str, dict[str, float | str]]:
+def _built_in_model(keywords: dict[str, Any], cvars: dict[str, float | str]) -> BuiltInModel:
+    if keywords.get("game") == "urt":
+        return UrbanTerror(cvars, **{name: each for name, each in keywords.items() if name != "game"})
+    return Quake3(**keywords)
+
+
+def _read_model(arrays: Arrays, snap: Snap | None) -> tuple[BuiltInModel | None, str, dict[str, float | str]]:
     keywords = arrays.text("model", "{}")
     cvars = arrays.text("cvars", "{}")
     module = arrays.text("qvm_sha256", "")
     try:
         values = msgspec.json.decode(cvars, type=dict[str, float | str])
-        return None if module else Quake3(**{"snap": snap} | json.loads(keywords)), module.lower(), values
+        model = None if module else _built_in_model({"snap": snap} | json.loads(keywords), values)
+        return model, module.lower(), values
     except (TypeError, ValueError, RecursionError, OverflowError, msgspec.DecodeError) as error:
         raise BadInput(f"its model and cvars must be JSON objects of known keywords: {error}") from None
 

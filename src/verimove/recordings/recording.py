@@ -11,7 +11,7 @@ from verimove.arguments import Array
 from verimove.arithmetic import Snap
 from verimove.errors import BadInput
 from verimove.io import StrPath
-from verimove.movement import Quake3
+from verimove.movement import BuiltInModel, Quake3
 from verimove.recordings.compare import recorded_names
 from verimove.recordings.runs import Runs
 
@@ -119,7 +119,7 @@ class MovementRecording(Recording):
     are not the defaults, and the built-in model's snap is in `model`.
     """
 
-    model: Quake3 | None
+    model: BuiltInModel | None
     qvm_sha256: str
     cvars: dict[str, float | str]
     sets: dict[str, Runs]
@@ -130,7 +130,7 @@ class MovementRecording(Recording):
         """The results that `check` compares: whole fields, or parts of one such as `origin_z`."""
         return list(dict.fromkeys(name for runs in self.sets.values() for name in runs.result_names()))
 
-    def own_model(self) -> Quake3:
+    def own_model(self) -> BuiltInModel:
         """The model that it was made with. Raises BadInput if it was made with a module."""
         if self.model is None:
             raise BadInput(

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from verimove.movement import Model, ModuleModel
+from verimove.movement import Model, ModuleModel, UrbanTerror
 from verimove.movement.modules import MAX_SETTINGS, SIZES, Profile, Setting, call_setup
+from verimove.movement.urban_terror import SWITCHES
 from verimove.qvm import LOADS, STORES, ModuleCode, Op, StackValue, Statement
 from verimove.recordings.tables.columns import heading_key
 
@@ -22,7 +23,7 @@ _WORD_BYTES = 4
 
 def with_switches(model: Model, names: Iterable[str] | None = None) -> Model:
     """The model with the named switches, or with all, as further settings. Other names are ignored."""
-    if not isinstance(model, ModuleModel):
+    if not isinstance(model, ModuleModel | UrbanTerror):
         return model
     if names is None:
         return _extended(model, None)
@@ -38,7 +39,11 @@ def switch_defaults(names: Iterable[str], cvars: Mapping[str, float | str]) -> d
 
 
 @functools.lru_cache(maxsize=1)  # a replay asks again for each chunk of its recording
-def _extended(model: ModuleModel, wanted: frozenset[str] | None) -> ModuleModel:
+def _extended(model: ModuleModel | UrbanTerror, wanted: frozenset[str] | None) -> Model:
+    if isinstance(model, UrbanTerror):
+        return model._with_switches(
+            name for name in SWITCHES if wanted is None or heading_key(name) in wanted
+        )
     code = ModuleCode(model.module)
     own = model.profile.settings
     statements = [each for start in code.below([model.profile.entry]) for each in code.statements(start)]

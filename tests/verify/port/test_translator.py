@@ -18,7 +18,8 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Struct
 from verimove.lowlevel.vectors import f32, floor, vec
 from verimove.movement import ModuleModel
-from verimove.movement.quake3 import Hook, context, ground, hook_of, pmove
+from verimove.movement.quake3 import Hook, context, frame, ground, hook_of, pmove
+from verimove.movement.urban_terror import context as urt_context
 from verimove.qvm import FIRST_ARGUMENT, Instance, Op
 from verimove.verify.port.bytecode import quake3_module
 from verimove.verify.port.bytecode.debug_info import debug_info_of
@@ -32,6 +33,7 @@ from verimove.verify.port.rows import STATE, pack_frames
 ID_FUNCTIONS = """
     Pmove PmoveSingle PM_Accelerate PM_AddEvent PM_AddTouchEnt PM_AirMove PM_Animate PM_BeginWeaponChange
     PM_CheckDuck PM_CheckJump PM_CheckWaterJump PM_ClipVelocity PM_CmdScale PM_ContinueLegsAnim
+    PM_ContinueTorsoAnim
     PM_CorrectAllSolid PM_CrashLand PM_DeadMove PM_DropTimers PM_FinishWeaponChange PM_FlyMove
     PM_FootstepForSurface PM_Footsteps PM_ForceLegsAnim PM_Friction PM_GrappleMove PM_GroundTrace
     PM_GroundTraceMissed PM_NoclipMove PM_SetMovementDir PM_SetWaterLevel PM_SlideMove PM_StartTorsoAnim
@@ -80,13 +82,17 @@ def test_every_function_is_reported_under_ids_name():
 
 
 def test_every_hook_marks_a_kernel():
-    marked = {hook_of(each) for module in (context, ground, pmove) for each in vars(module).values()}
+    marked = {
+        hook_of(each)
+        for module in (context, frame, ground, pmove, urt_context)
+        for each in vars(module).values()
+    }
     assert marked >= set(Hook)
 
 
 def test_every_variant_and_every_replacement_by_ids_name_is_translated():
     """A misspelt key would otherwise be passed over in silence."""
-    info = debug_info_of(vm.movement.Quake3())
+    info = debug_info_of(vm.movement.UrbanTerror())
     assert set(quake3_module.VARIANTS) <= {each.name for each in info.constants}
     assert {key for key in quake3_module._REPLACEMENTS if isinstance(key, str)} <= set(ID_FUNCTIONS.split())
 

@@ -132,6 +132,8 @@ class Tracer(Struct):
     bvh: Ptr[Aabb8]  # over the world's brushes and facets; an id n < 0 is the shape ~n, and any other a node
     solids: Ptr[ModelInstance]
     solid_aabbs: Ptr[Aabb8]
+    ladders: Ptr[Aabb8]  # around each shape that has a ladder's surface
+    ladder_groups: int
     solid_count: int
     depth: int  # of the BSP tree
     regular_limit: float  # REGULAR_LIMIT, or 0 if the map's own planes make every query irregular

@@ -7,6 +7,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.compiled import Variant
 from verimove.geometry import run_starts, runs
+from verimove.layouts import SURF_LADDER
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.maps.bsp import AXIAL_NORMALS, AXIAL_SIDES, Bsp
@@ -43,6 +44,7 @@ class ClipMap:
         tracer = allocate(clip_map.Tracer, 1)
         for name, array in arrays.items():
             tracer[name] = address_of(array)
+        tracer["ladder_groups"] = len(arrays["ladders"])
         tracer["solid_count"] = len(solids)
         tracer["depth"] = self.depth
         tracer["regular_limit"] = REGULAR_LIMIT if self.regular else 0
@@ -96,8 +98,25 @@ def build_clip_map(bsp: Bsp, patches: Patches, variant: Variant | None) -> ClipM
     bvh = build_bvh(aabbs[in_bvh, 0], aabbs[in_bvh, 1], in_bvh)
 
     arrays = {"shapes": table, "planes": shapes.planes, "cells": cells, "nodes": nodes, "lists": lists}
+    arrays["ladders"] = _ladder_aabbs(shapes, listed[counts[: len(bsp.leaves)].sum() :])
     roots = np.append(0, np.arange(len(bsp.nodes) + len(bsp.leaves), len(nodes))).astype(np.int32)
     return ClipMap(arrays | {"bvh": bvh}, roots, len(levels), regular)
+
+
+def _ladder_aabbs(shapes: _Shapes, in_models: Array) -> Array:
+    """The AABBs of the shapes that have a ladder's surface. One in an inline model may be put anywhere."""
+    table = shapes.table
+    is_ladder = table["surface_flags"] & SURF_LADDER != 0
+    groups = np.flatnonzero((shapes.planes["surface_flags"] & SURF_LADDER).any(1))
+    brushes = np.flatnonzero((table["kind"] == BRUSH) & (table["count"] > 0))
+    groups = groups[groups < table["count"][brushes].sum()]
+    is_ladder[brushes[np.searchsorted(table["first"][brushes], groups, "right") - 1]] = True
+    ids = np.flatnonzero(is_ladder & (table["kind"] != FACET))
+    aabbs = shapes.aabbs[ids]
+    aabbs[np.isin(ids, in_models)] = [[-np.inf], [np.inf]]
+    lo = np.fmax(aabbs[:, 0], -AABB_LIMIT)
+    hi = np.fmin(aabbs[:, 1], AABB_LIMIT)
+    return pack_aabbs(lo, hi, ids, np.array([len(ids)]))[0]
 
 
 def _solid_aabbs(solids: Array) -> Array:

@@ -45,6 +45,7 @@ _MARGIN = f32(32)  # a new list covers this much around the move
 _MAX_SPAN = f32(256)  # of the AABB that a list covers
 _MAX_JOINT_HEIGHT = f32(192)  # of a list that also covers the heights of the one before
 _MAX_GROUPS = 6
+_MAX_LADDER_GROUPS = 32
 _TICKS = f32(128)  # to a unit: the list's AABBs are quantised more finely than the BVH's
 _EPSILON_TICKS = SURFACE_CLIP_EPSILON * _TICKS
 _UNIT_ROUNDOFF = f32(2.0**-24)
@@ -319,3 +320,27 @@ def trace_nearby(
         trace_bsp_memoised(tracer, hit, hull, start, end, mask)
     if tracer.solid_count:
         clip_to_solids(tracer, hit, hull, start, end, mask)
+
+
+@inline
+def trace_any_box(
+    tracer: Tracer, near: NearbyShapes, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int
+) -> None:
+    """`trace_nearby` for a box of any size."""
+    if not (is_cacheable(hull) and try_nearby(tracer, near, hit, hull, start, end, mask)):
+        trace_bsp_memoised(tracer, hit, hull, start, end, mask)
+    if tracer.solid_count:
+        clip_to_solids(tracer, hit, hull, start, end, mask)
+
+
+@inline
+def is_clear_of_ladders(tracer: Tracer, lo: Vec, hi: Vec) -> bool:
+    """Whether no trace within an AABB can hit a ladder's surface. False if that would take long to tell."""
+    if not tracer.ladder_groups:
+        return True
+    if tracer.ladder_groups > _MAX_LADDER_GROUPS or not all_lanes((lo > -AABB_LIMIT) & (hi < AABB_LIMIT)):
+        return False
+    touched = 0
+    for group in range(tracer.ladder_groups):
+        touched |= bvh.overlap_mask(tracer.ladders[group], lo, hi)
+    return not touched

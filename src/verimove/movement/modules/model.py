@@ -16,7 +16,7 @@ from verimove.game import ANGLE_SHORTCUTS
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.maps import Collision, World, as_int32
-from verimove.movement.arguments import PLAYER_STATE, as_settings
+from verimove.movement.arguments import PLAYER_STATE, as_settings, sub_step_settings
 from verimove.movement.model import Model
 from verimove.movement.modules import batch, call_setup
 from verimove.movement.modules.profile import Conditions, Profile
@@ -25,7 +25,6 @@ from verimove.qvm import EngineName, Module, fault_of, open_engine
 
 STEPS_PER_FRAME = 1_000_000_000
 _OWN_PHYSICS = -1  # as the setting `physics`: that of the model
-_SUB_STEPS = {"66ms": 0, "8ms": 1}  # the values of Urban Terror's setting `physics`
 
 
 class ModuleModel(Model):
@@ -132,18 +131,7 @@ class ModuleModel(Model):
         return numbers
 
     def _sub_step_settings(self, physics: Any) -> Array | int:
-        """Urban Terror's setting `physics`, as int32, from numbers or from "8ms" and "66ms"."""
-        if type(physics) is int and physics in _SUB_STEPS.values():  # the usual case, which needs no array
-            return physics
-        given = np.asarray(physics)
-        if given.dtype.kind not in "UO":
-            values = as_int32(physics, "physics")
-            # The module takes any number but 0 for 8 ms, so 66 is translated. A recording's int32 is not.
-            return values if given.dtype == np.int32 else np.where(values == 66, _SUB_STEPS["66ms"], values)
-        names = [str(each).lower().removesuffix("ms").strip() + "ms" for each in given.flat]
-        if not _SUB_STEPS.keys() >= set(names):
-            raise BadInput(f"{self.module.source}: its physics are 8ms and 66ms, not {physics!r:.60}")
-        return np.array([_SUB_STEPS[name] for name in names], np.int32).reshape(given.shape)
+        return sub_step_settings(physics, self.module.source)
 
     def _spawn_state(self) -> Array:
         return self._spawn_state_under(self.physics)

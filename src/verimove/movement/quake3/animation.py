@@ -5,7 +5,7 @@ from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE, SURF_METALSTEPS, SURF_NOSTEPS, PlayerState
 from verimove.lowlevel.vectors import f32, sqrt
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.context import PmoveContext, add_event
+from verimove.movement.quake3.context import PmoveContext, Quake3Context, add_event
 from verimove.movement.quake3.hooks import reproduces
 
 _GESTURE_MSEC = 34 * 66 + 50
@@ -39,7 +39,7 @@ def force_legs_anim(ps: PlayerState, animation: int) -> None:
 
 @inline
 @reproduces("PM_ContinueLegsAnim")
-def _continue_legs_anim(ps: PlayerState, animation: int) -> None:
+def continue_legs_anim(ps: PlayerState, animation: int) -> None:
     """`PM_ContinueLegsAnim`: start an animation, unless it is playing or a timed one is."""
     if ps.legsAnim & ~codes.ANIM_TOGGLEBIT != animation and ps.legsTimer <= 0 and ps.pm_type < codes.PM_DEAD:
         ps.legsAnim = _restarted(ps.legsAnim, animation)
@@ -52,12 +52,19 @@ def standing_torso(ps: PlayerState) -> int:
 
 
 @inline
+@reproduces("PM_ContinueTorsoAnim")
+def continue_torso_anim(ps: PlayerState, animation: int) -> None:
+    """`PM_ContinueTorsoAnim`: start an animation, unless it is playing or a timed one is."""
+    if ps.torsoTimer <= 0 and ps.torsoAnim & ~codes.ANIM_TOGGLEBIT != animation:
+        start_torso_anim(ps, animation)
+
+
+@inline
 @reproduces("PM_TorsoAnimation")
 def torso_animation(ps: PlayerState) -> None:
     """`PM_TorsoAnimation`: bring the torso to rest while the weapon is idle."""
-    idle = ps.weaponstate == codes.WEAPON_READY and ps.torsoTimer <= 0
-    if idle and ps.torsoAnim & ~codes.ANIM_TOGGLEBIT != standing_torso(ps):
-        start_torso_anim(ps, standing_torso(ps))
+    if ps.weaponstate == codes.WEAPON_READY:
+        continue_torso_anim(ps, standing_torso(ps))
 
 
 @inline
@@ -113,8 +120,22 @@ def footstep_for_surface(pm: PmoveContext) -> int:
 
 
 @inline
-def _advance_bob_cycle(pm: PmoveContext) -> None:
-    """Part of `PM_Footsteps`. The cycle runs from 0 to 255, and a foot comes down at 64 and at 192."""
+def advance_bob_cycle(pm: PmoveContext, bob_per_msec: float) -> bool:
+    """Return whether a foot came down. The cycle runs from 0 to 255, and one does at 64 and at 192."""
+    before = pm.ps.bobCycle
+    pm.ps.bobCycle = truncate(f32(before) + bob_per_msec * f32(pm.msec)) & 255
+    return ((before + 64) ^ (pm.ps.bobCycle + 64)) & 128 != 0
+
+
+@inline
+def horizontal_speed(pm: PmoveContext) -> float:
+    """The length of the velocity's x and y."""
+    return sqrt(pm.velocity.x * pm.velocity.x + pm.velocity.y * pm.velocity.y)
+
+
+@inline
+def _stride(pm: Quake3Context) -> None:
+    """The part of `PM_Footsteps` for a player on the ground with a key down."""
     ps = pm.ps
     back = ps.pm_flags & codes.PMF_BACKWARDS_RUN
     audible = False
@@ -127,11 +148,9 @@ def _advance_bob_cycle(pm: PmoveContext) -> None:
     else:
         bob_per_msec = f32(0.4)
         legs = codes.LEGS_BACK if back else codes.LEGS_RUN
-        audible = not pm.settings.no_footsteps
-    _continue_legs_anim(ps, legs)
-    before = ps.bobCycle
-    ps.bobCycle = truncate(f32(before) + bob_per_msec * f32(pm.msec)) & 255
-    if ((before + 64) ^ (ps.bobCycle + 64)) & 128:
+        audible = not pm.no_footsteps
+    continue_legs_anim(ps, legs)
+    if advance_bob_cycle(pm, bob_per_msec):
         if pm.waterlevel == 0 and audible:
             add_event(ps, footstep_for_surface(pm))
         elif 0 < pm.waterlevel < 3:
@@ -140,20 +159,20 @@ def _advance_bob_cycle(pm: PmoveContext) -> None:
 
 @inline
 @reproduces("PM_Footsteps")
-def footsteps(pm: PmoveContext) -> None:
+def footsteps(pm: Quake3Context) -> None:
     """`PM_Footsteps`: measure `xyspeed`, animate the legs, and add the events of footsteps."""
     ps = pm.ps
-    pm.xyspeed = sqrt(pm.velocity.x * pm.velocity.x + pm.velocity.y * pm.velocity.y)
+    pm.xyspeed = horizontal_speed(pm)
     if ps.groundEntityNum == ENTITY_NONE:
         if ps.powerups[codes.PW_INVULNERABILITY]:
-            _continue_legs_anim(ps, codes.LEGS_IDLECR)
+            continue_legs_anim(ps, codes.LEGS_IDLECR)
         if pm.waterlevel > 1:
-            _continue_legs_anim(ps, codes.LEGS_SWIM)
+            continue_legs_anim(ps, codes.LEGS_SWIM)
     elif pm.forwardmove or pm.rightmove:
-        _advance_bob_cycle(pm)
+        _stride(pm)
     elif less(pm.xyspeed, f32(5)):
         ps.bobCycle = 0
-        _continue_legs_anim(ps, codes.LEGS_IDLECR if ps.pm_flags & codes.PMF_DUCKED else codes.LEGS_IDLE)
+        continue_legs_anim(ps, codes.LEGS_IDLECR if ps.pm_flags & codes.PMF_DUCKED else codes.LEGS_IDLE)
 
 
 @inline

@@ -1,12 +1,13 @@
 """One player in the middle of a frame (id's `pmove_t` and `pml_t`), and its two queries of the world."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
+from verimove.arithmetic import less
 from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_WORLD, MASK_WATER, PlayerState
 from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
-from verimove.lowlevel.vectors import zero
-from verimove.maps import collision
+from verimove.lowlevel.vectors import dot, f32, zero
+from verimove.maps import collision, normalize
 from verimove.maps.collision import Hull, TraceCache, TraceHit, Tracer
 from verimove.movement.job import MAX_TOUCHED, Details
 from verimove.movement.quake3.hooks import Hook, hook, reproduces
@@ -36,17 +37,23 @@ class Quake3Rules(Struct):
     trig: int  # an index into arithmetic.TRIGS
 
 
-class PmoveSettings(Struct):
-    """What the caller of `Pmove` puts in the `pmove_t`."""
-
-    tracemask: int
-    step_msec: int  # the longest step of a frame
-    no_footsteps: int
-    gauntlet_hit: int
+@inline
+@reproduces("PM_ClipVelocity")
+def clip_velocity(velocity: Vec, normal: Vec, overclip: float) -> Vec:
+    """`PM_ClipVelocity`: take out the part along a normal, a little more if it points in and less if out."""
+    into = dot(velocity, normal)
+    return velocity - normal * (into * overclip if less(into, f32(0)) else into / overclip)
 
 
 class PmoveContext(Struct):
-    """All that the kernels work on during a frame. Every kernel calls it `pm`."""
+    """All that the kernels work on during a frame. Every kernel calls it `pm`.
+
+    A mod extends it. The kernels that a mod shares call the two static methods through `pm`, so that it can
+    round them in its own way.
+    """
+
+    clip_velocity = staticmethod(clip_velocity)
+    normalize = staticmethod(normalize)
 
     origin: Vec  # these two stand in for the state's own until the frame ends
     velocity: Vec
@@ -58,7 +65,6 @@ class PmoveContext(Struct):
     cache: Annotated[TraceCache, Elsewhere()]  # the player's trace cache; `cache.ground` is pml.groundTrace
     sines: Ptr[float]  # the table of each view angle's sine and cosine
     rules: Quake3Rules
-    settings: PmoveSettings
     mask: int  # the contents that stop this player
     # The command, as the frame's steps change it.
     buttons: int
@@ -80,6 +86,18 @@ class PmoveContext(Struct):
     xyspeed: float
     numtouch: int
     touchents: Annotated[Ptr[int], Inline(MAX_TOUCHED)]
+
+
+class Quake3Context(PmoveContext):
+    """The context with what the caller of Quake 3's `Pmove` puts in the `pmove_t`."""
+
+    tracemask: int
+    step_msec: int  # the longest step of a frame
+    no_footsteps: int
+    gauntlet_hit: int
+
+
+Context = TypeVar("Context", bound=PmoveContext)
 
 
 @kernel
@@ -127,11 +145,25 @@ def add_touch_ent(pm: PmoveContext, entity: int) -> None:
 
 @inline
 @reproduces("PM_AddEvent")
-def add_event(ps: PlayerState, event: int) -> None:
-    """`PM_AddEvent`: put an event in the state's ring of two."""
+def add_event_with(ps: PlayerState, event: int, parameter: int) -> None:
+    """`BG_AddPredictableEventToPlayerstate`: put an event in the state's ring of two."""
     ps.events[ps.eventSequence & 1] = event
-    ps.eventParms[ps.eventSequence & 1] = 0
+    ps.eventParms[ps.eventSequence & 1] = parameter
     ps.eventSequence += 1
+
+
+@inline
+def add_event(ps: PlayerState, event: int) -> None:
+    """`PM_AddEvent`: add an event whose parameter is 0."""
+    add_event_with(ps, event, 0)
+
+
+@inline
+def release_keys(pm: PmoveContext) -> None:
+    """Drop the command's forward, right and up, for the rest of the frame."""
+    pm.forwardmove = 0
+    pm.rightmove = 0
+    pm.upmove = 0
 
 
 @inline

@@ -24,18 +24,20 @@ CROUCH_VIEWHEIGHT = 12
 DEAD_VIEWHEIGHT = -16
 
 _LONG_DROP = f32(64)  # a player who leaves the ground this far above the next looks as if jumping
-_LANDING_ANIMATION_MSEC = 130
-_HARD_LANDING_MSEC = 250
+LANDING_ANIMATION_MSEC = 130
+HARD_LANDING_MSEC = 250
 
 
 @kernel
 def set_box(pm: PmoveContext, top: float) -> None:
     """Part of `PM_CheckDuck`: give the player the box that has this top."""
-    if top == BUBBLE_RADIUS:
-        init_hull(pm.hull, vec(-top, -top, -top), vec(top, top, top), False)
-    else:
-        mins = vec(-HALF_WIDTH, -HALF_WIDTH, f32(MINS_Z))
-        init_hull(pm.hull, mins, vec(HALF_WIDTH, HALF_WIDTH, top), False)
+    init_hull(pm.hull, vec(-HALF_WIDTH, -HALF_WIDTH, f32(MINS_Z)), vec(HALF_WIDTH, HALF_WIDTH, top), False)
+
+
+@kernel
+def _set_bubble(pm: PmoveContext) -> None:
+    radius = BUBBLE_RADIUS
+    init_hull(pm.hull, vec(-radius, -radius, -radius), vec(radius, radius, radius), False)
 
 
 @inline
@@ -45,7 +47,8 @@ def _has_top(pm: PmoveContext, top: float) -> bool:
 
 
 @inline
-def _set_top(pm: PmoveContext, top: float) -> None:
+def set_top(pm: PmoveContext, top: float) -> None:
+    """Give the player the box that has this top, unless it has that box already."""
     if not _has_top(pm, top):
         set_box(pm, top)
 
@@ -57,23 +60,26 @@ def check_duck(pm: PmoveContext) -> None:
     ps = pm.ps
     pm.has_box = True
     if ps.powerups[codes.PW_INVULNERABILITY]:
-        _set_top(pm, BUBBLE_RADIUS if ps.pm_flags & codes.PMF_INVULEXPAND else CROUCHING_TOP)
+        if ps.pm_flags & codes.PMF_INVULEXPAND:
+            _set_bubble(pm)
+        else:
+            set_top(pm, CROUCHING_TOP)
         ps.pm_flags |= codes.PMF_DUCKED
         ps.viewheight = CROUCH_VIEWHEIGHT
         return
     ps.pm_flags &= ~codes.PMF_INVULEXPAND
     if ps.pm_type == codes.PM_DEAD:
-        _set_top(pm, DEAD_TOP)
+        set_top(pm, DEAD_TOP)
         ps.viewheight = DEAD_VIEWHEIGHT
         return
     if pm.upmove < 0:
         ps.pm_flags |= codes.PMF_DUCKED
     elif ps.pm_flags & codes.PMF_DUCKED:
-        _set_top(pm, STANDING_TOP)
+        set_top(pm, STANDING_TOP)
         if not trace(pm, local(TraceHit), pm.origin, pm.origin).allsolid:
             ps.pm_flags &= ~codes.PMF_DUCKED
     ducked = ps.pm_flags & codes.PMF_DUCKED
-    _set_top(pm, CROUCHING_TOP if ducked else STANDING_TOP)
+    set_top(pm, CROUCHING_TOP if ducked else STANDING_TOP)
     ps.viewheight = CROUCH_VIEWHEIGHT if ducked else DEFAULT_VIEWHEIGHT
 
 
@@ -135,19 +141,31 @@ def _cache_ground(pm: PmoveContext) -> None:
 
 
 @inline
-def _landing_impact(pm: PmoveContext) -> float:
-    """How hard a landing is, from the speed at the moment of contact. That moment is a quadratic's root."""
+def landing_speed(pm: PmoveContext) -> tuple[float, float]:
+    """The vertical speed at the moment of contact, and the discriminant of the quadratic for that moment."""
     distance = pm.origin.z - pm.previous_origin_z
     speed = pm.previous_velocity_z
     acceleration = f32(wrap(-pm.ps.gravity, 32))
     half = acceleration / f32(2)
     discriminant = speed * speed - f32(4) * half * -distance
     speed += (-speed - sqrt(discriminant)) / (f32(2) * half) * acceleration  # NaN if there is no such moment
+    return speed, discriminant
+
+
+@inline
+def impact_in_water(pm: PmoveContext, impact: float) -> float:
+    """The part of a landing's impact that the water around the player leaves."""
+    share_by_waterlevel = (f32(1), f32(0.5), f32(0.25), f32(0))
+    return impact * share_by_waterlevel[pm.waterlevel]
+
+
+@inline
+def _landing_impact(pm: PmoveContext) -> float:
+    speed, _ = landing_speed(pm)
     impact = speed * speed * f32(0.0001)
     if pm.ps.pm_flags & codes.PMF_DUCKED:
         impact *= f32(2)
-    share_by_waterlevel = (f32(1), f32(0.5), f32(0.25), f32(0))
-    return impact * share_by_waterlevel[pm.waterlevel]
+    return impact_in_water(pm, impact)
 
 
 @kernel
@@ -157,7 +175,7 @@ def _crash_land(pm: PmoveContext) -> None:
     ps = pm.ps
     impact = _landing_impact(pm)
     force_legs_anim(ps, codes.LEGS_LANDB if ps.pm_flags & codes.PMF_BACKWARDS_JUMP else codes.LEGS_LAND)
-    ps.legsTimer = _LANDING_ANIMATION_MSEC
+    ps.legsTimer = LANDING_ANIMATION_MSEC
     if less(impact, f32(1)):
         return
     ps.bobCycle = 0
@@ -172,17 +190,40 @@ def _crash_land(pm: PmoveContext) -> None:
 
 
 @inline
-def _has_long_drop(pm: PmoveContext) -> bool:
-    return trace(pm, local(TraceHit), pm.origin, with_z(pm.origin, pm.origin.z - _LONG_DROP)).fraction == f32(
-        1
-    )
+def has_long_drop(pm: PmoveContext) -> bool:
+    """Whether the next ground is far below."""
+    below = with_z(pm.origin, pm.origin.z - _LONG_DROP)
+    return trace(pm, local(TraceHit), pm.origin, below).fraction == f32(1)
+
+
+@inline
+def trace_for_ground(pm: PmoveContext) -> TraceHit:
+    """Trace a little way down into `cache.ground`, and note in `cache.wedged` if the player is stuck."""
+    cache = pm.cache
+    if not _ground_is_cached(pm):
+        trace(pm, cache.ground, pm.origin, with_z(pm.origin, pm.origin.z - GROUND_TRACE_DEPTH))
+        cache.wedged = cache.ground.allsolid and _is_stuck(pm)
+        _cache_ground(pm)
+    return cache.ground
+
+
+@inline
+def is_thrown_off(pm: PmoveContext, ground: TraceHit) -> bool:
+    """Whether the player is rising, and leaving the ground too fast to stand on it."""
+    return more(pm.velocity.z, f32(0)) and more(dot(pm.velocity, ground.normal), f32(10))
+
+
+@inline
+def is_hard_landing(pm: PmoveContext) -> bool:
+    """Whether the player fell fast enough for a landing to start the timer."""
+    return less(pm.previous_velocity_z, f32(-200))
 
 
 @inline
 @reproduces("PM_GroundTraceMissed")
 def _ground_trace_missed(pm: PmoveContext, airborne: bool) -> None:
     """`PM_GroundTraceMissed`: a player who has just run off a high edge gets the jumping animation."""
-    if not airborne and _has_long_drop(pm):
+    if not airborne and has_long_drop(pm):
         force_jump_anim(pm)
 
 
@@ -191,22 +232,17 @@ def _ground_trace_missed(pm: PmoveContext, airborne: bool) -> None:
 def ground_trace(pm: PmoveContext) -> None:
     """`PM_GroundTrace`: find the ground under the player, and set `ground_plane` and `walking`."""
     ps = pm.ps
-    cache = pm.cache
-    ground = cache.ground
-    if not _ground_is_cached(pm):
-        trace(pm, ground, pm.origin, with_z(pm.origin, pm.origin.z - GROUND_TRACE_DEPTH))
-        cache.wedged = ground.allsolid and _is_stuck(pm)
-        _cache_ground(pm)
+    ground = trace_for_ground(pm)
     airborne = ps.groundEntityNum == ENTITY_NONE
     ps.groundEntityNum = ENTITY_NONE
     pm.ground_plane = False
     pm.walking = False
-    if cache.wedged:
+    if pm.cache.wedged:
         return
     if ground.fraction == f32(1):
         _ground_trace_missed(pm, airborne)
         return
-    if more(pm.velocity.z, f32(0)) and more(dot(pm.velocity, ground.normal), f32(10)):  # thrown off it
+    if is_thrown_off(pm, ground):
         force_jump_anim(pm)
         return
     pm.ground_plane = True
@@ -219,7 +255,7 @@ def ground_trace(pm: PmoveContext) -> None:
         ps.pm_time = 0
     if airborne:
         _crash_land(pm)
-        if less(pm.previous_velocity_z, f32(-200)):  # a hard landing
+        if is_hard_landing(pm):
             ps.pm_flags |= codes.PMF_TIME_LAND
-            ps.pm_time = _HARD_LANDING_MSEC
+            ps.pm_time = HARD_LANDING_MSEC
     context.add_touch_ent(pm, ground.entity)

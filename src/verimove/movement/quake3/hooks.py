@@ -16,6 +16,7 @@ class Hook(enum.Enum):
     """The kernels that the translator replaces or wraps."""
 
     TRACE = enum.auto()  # becomes a system call
+    TRACE_BOX = enum.auto()  # the same, with the box and the mask as arguments
     POINT_CONTENTS = enum.auto()  # becomes a system call
     SINE_LOOKUP = enum.auto()  # is computed, since the bytecode has no table of sines
     PMOVE_SINGLE = enum.auto()  # is wrapped, to try mistakes that ports make after a step

@@ -1,35 +1,27 @@
-"""`Quake3`: the built-in model."""
+"""`Quake3`: the built-in model of baseq3's movement."""
 
 import dataclasses
-import functools
 import json
-import numbers
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
-from verimove import arithmetic, maps
-from verimove.arguments import Array, flag
-from verimove.arithmetic import Snap, resolve_arithmetic, sine_table
-from verimove.compiled import Variant
+from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE
 from verimove.lowlevel.bounds import address_of
 from verimove.movement.arguments import PLAYER_STATE, as_settings
-from verimove.movement.model import Model
+from verimove.movement.built_in import BuiltInModel
 from verimove.movement.quake3 import batch, codes
 from verimove.movement.quake3.ground import DEFAULT_VIEWHEIGHT
+from verimove.movement.quake3.player_loop import ModelData
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 from verimove.movement.runner import ModelKernel
 
-_LARGEST = float(np.finfo(np.float32).max)
-_NOT_RULES = "collision", "triggers"  # which are no part of Pmove
-_CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Quake3(Model):
+class Quake3(BuiltInModel):
     """Quake 3's player movement, as a model. The defaults are the game's.
 
     `arithmetic` names a whole engine's: "ioquake3", "quake3e" or "openarena". It sets both `snap` and
@@ -54,11 +46,6 @@ class Quake3(Model):
     `BadInput` is raised for an unknown choice, or a number that is not a finite binary32.
     """
 
-    arithmetic: dataclasses.InitVar[str | None] = None
-    collision: maps.Collision | None = None
-    snap: Snap | None = None
-    trig: Literal["double", "sinf"] = "double"
-    triggers: bool = False
     accelerate: float = 10.0
     air_accelerate: float = 1.0
     water_accelerate: float = 4.0
@@ -75,29 +62,11 @@ class Quake3(Model):
     min_walk_normal: float = 0.7
     overclip: float = 1.001
 
-    def __post_init__(self, arithmetic: str | None) -> None:
-        collision, snap = resolve_arithmetic(arithmetic, self.collision, self.snap)
-        vars(self).update(collision=collision, snap=snap, triggers=flag(self.triggers, "triggers"))
-        for name, value in self._rules().items():
-            if name in _CHOICES:
-                if value not in _CHOICES[name]:
-                    raise BadInput(f"{name} is one of {', '.join(_CHOICES[name])}, not {value!r}")
-            elif not (isinstance(value, numbers.Real) and abs(float(value)) <= _LARGEST):
-                raise BadInput(f"{name} must be a finite binary32 number, not {value!r}")
-
     default_settings: ClassVar[Mapping[str, Array]] = as_settings(batch.SETTINGS)  # type: ignore[misc]
 
-    def _rules(self) -> dict[str, Any]:
-        """The parameters of the movement itself, as `Quake3Rules` has them."""
-        return {name: value for name, value in dataclasses.asdict(self).items() if name not in _NOT_RULES}
-
     def _describe(self) -> dict[str, str]:
-        """Return what a recording stores of the model: its parameters as JSON, under the key "model".
-
-        `triggers` is there only if it is on, since a release that lacks a keyword refuses the recording.
-        """
-        keywords = self._rules() | ({"triggers": True} if self.triggers else {})
-        return {"model": json.dumps(keywords, default=float)}
+        """Return what a recording stores of the model: its parameters as JSON, under the key "model"."""
+        return {"model": json.dumps(self._keywords(), default=float)}
 
     def _spawn_state(self) -> Array:
         state = np.zeros((), PLAYER_STATE)
@@ -117,25 +86,11 @@ class Quake3(Model):
         state["weapon"] = codes.WP_MACHINEGUN
         return state
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out the cached kernel, which holds addresses."""
-        return dataclasses.asdict(self)
-
-    @functools.cached_property
-    def _kernel(self) -> ModelKernel:
-        table = sine_table(self.trig)
-        data = np.zeros(1, batch.Quake3Data.dtype)
-        data["sines"] = address_of(table)
-        for name, value in self._rules().items():
-            data["rules"][name] = _CHOICES[name].index(value) if name in _CHOICES else value
+    def _make_kernel(self) -> ModelKernel:
+        data = np.zeros(1, ModelData.dtype)
+        sines = self._fill_in(data)
         move_all = batch.move_all_with_triggers if self.triggers else batch.move_all
-        return ModelKernel(move_all, address_of(data), (data, table), has_triggers=self.triggers)
-
-    def _borrow_kernel(self, threads: int, variant: Variant | None) -> ModelKernel:
-        if variant is None:
-            return self._kernel
-        move_all, data_address, arrays, _, has_triggers = self._kernel
-        return ModelKernel(move_all.compiled_for(variant), data_address, arrays, variant, has_triggers)
+        return ModelKernel(move_all, address_of(data), (data, sines), has_triggers=self.triggers)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         return BadInput(

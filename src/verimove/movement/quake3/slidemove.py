@@ -1,5 +1,6 @@
 """Moving by the velocity, along walls and creases and up steps: id's `bg_slidemove.c`."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from verimove.arithmetic import at_least, less, more
@@ -10,9 +11,10 @@ from verimove.lowlevel.vectors import cross, dot, f32, with_z, zero
 from verimove.maps import normalize
 from verimove.maps.collision import TraceHit
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.context import PmoveContext, add_event, add_touch_ent, trace
+from verimove.movement.quake3.context import Context, PmoveContext, add_event, add_touch_ent, trace
 from verimove.movement.quake3.hooks import reproduces
 
+UNHINDERED, DEFLECTED, STOPPED = range(3)  # how a slide ends
 _MAX_BUMPS = 4
 _MAX_CLIP_PLANES = 5
 _CLEAR = f32(0.1)  # a velocity with this much along a normal leaves that plane alone
@@ -26,14 +28,6 @@ class _Slide(Struct):
     planes: Annotated[Ptr[Vec], Inline(_MAX_CLIP_PLANES)]
     count: int
     end_velocity: Vec  # at the end of the step; under gravity, the player moves by the step's mean velocity
-
-
-@inline
-@reproduces("PM_ClipVelocity")
-def clip_velocity(velocity: Vec, normal: Vec, overclip: float) -> Vec:
-    """`PM_ClipVelocity`: take out the part along a normal, a little more if it points in and less if out."""
-    into = dot(velocity, normal)
-    return velocity - normal * (into * overclip if less(into, f32(0)) else into / overclip)
 
 
 @inline
@@ -75,13 +69,13 @@ def _clip_to_planes(pm: PmoveContext, slide: _Slide, normal: Vec) -> bool:
     if first < 0:
         return True
     wall = slide.planes[first]
-    velocity = clip_velocity(pm.velocity, wall, overclip)
-    end_velocity = clip_velocity(slide.end_velocity, wall, overclip)
+    velocity = pm.clip_velocity(pm.velocity, wall, overclip)
+    end_velocity = pm.clip_velocity(slide.end_velocity, wall, overclip)
     second = _next_entered(slide, velocity, 0, first, -1)
     while second >= 0:
         other = slide.planes[second]
-        velocity = clip_velocity(velocity, other, overclip)
-        end_velocity = clip_velocity(end_velocity, other, overclip)
+        velocity = pm.clip_velocity(velocity, other, overclip)
+        end_velocity = pm.clip_velocity(end_velocity, other, overclip)
         if not at_least(dot(velocity, wall), f32(0)):  # back into the first plane: slide along the crease
             crease, _ = normalize(cross(wall, other))
             velocity = crease * dot(crease, pm.velocity)
@@ -94,10 +88,13 @@ def _clip_to_planes(pm: PmoveContext, slide: _Slide, normal: Vec) -> bool:
     return True
 
 
-@kernel
+@inline
 @reproduces("PM_SlideMove")
-def slide_move(pm: PmoveContext, gravity: bool) -> bool:
-    """`PM_SlideMove`: move for one step's time, and return whether anything was in the way."""
+def slide_along(pm: Context, gravity: bool, on_hit: Callable[[Context, TraceHit, bool], None]) -> int:
+    """Move for one step's time along whatever is in the way, and return how that ended.
+
+    `on_hit` is called with each trace that hits something, and with `gravity`.
+    """
     slide = local(_Slide)
     hit = local(TraceHit)
     ground = pm.cache.ground.normal
@@ -106,14 +103,14 @@ def slide_move(pm: PmoveContext, gravity: bool) -> bool:
     if gravity:
         pm.velocity = with_z(pm.velocity, (pm.velocity.z + unclipped.z) * f32(0.5))
         if pm.ground_plane:
-            pm.velocity = clip_velocity(pm.velocity, ground, pm.rules.overclip)
+            pm.velocity = pm.clip_velocity(pm.velocity, ground, pm.rules.overclip)
     time_left = pm.frametime
     bumps = 0
     while bumps < _MAX_BUMPS:
         trace(pm, hit, pm.origin, pm.origin + pm.velocity * time_left)
         if hit.allsolid:
             pm.velocity = with_z(pm.velocity, f32(0))
-            return True
+            return STOPPED
         if more(hit.fraction, f32(0)):
             pm.origin = hit.endpos
         if hit.fraction == f32(1):
@@ -123,17 +120,29 @@ def slide_move(pm: PmoveContext, gravity: bool) -> bool:
             if pm.ground_plane:
                 _add_plane(slide, ground)
             _add_plane(slide, normalize(pm.velocity)[0])
-        add_touch_ent(pm, hit.entity)
+        on_hit(pm, hit, gravity)
         time_left -= time_left * hit.fraction
         if not _clip_to_planes(pm, slide, hit.normal):
             pm.velocity = zero()
-            return True
+            return STOPPED
         bumps += 1
     if pm.ps.pm_time:  # any timer at all keeps the velocity from before the walls
         pm.velocity = unclipped
     elif gravity:
         pm.velocity = slide.end_velocity
-    return bumps > 0
+    return DEFLECTED if bumps > 0 else UNHINDERED
+
+
+@inline
+def _touch(pm: PmoveContext, hit: TraceHit, gravity: bool) -> None:
+    add_touch_ent(pm, hit.entity)
+
+
+@kernel
+@reproduces("PM_SlideMove")
+def slide_move(pm: PmoveContext, gravity: bool) -> bool:
+    """`PM_SlideMove`: slide, and return whether anything was in the way."""
+    return slide_along(pm, gravity, _touch) != UNHINDERED
 
 
 @inline
@@ -167,7 +176,7 @@ def step_up(pm: PmoveContext, start: Vec, velocity: Vec, gravity: bool) -> None:
     if not hit.allsolid:
         pm.origin = hit.endpos
     if less(hit.fraction, f32(1)):
-        pm.velocity = clip_velocity(pm.velocity, hit.normal, pm.rules.overclip)
+        pm.velocity = pm.clip_velocity(pm.velocity, hit.normal, pm.rules.overclip)
     rise = pm.origin.z - start.z
     if more(rise, f32(2)):
         add_event(pm.ps, _step_event(rise))

@@ -18,7 +18,7 @@ from verimove.lowlevel.vectors import all_lanes, f32, f64, lowest_bit, sqrt, vec
 from verimove.maps import ONCE, TRIGGER_PUSH, TRIGGER_TELEPORT, MapTrigger, TriggerTable
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.codes import STAT_TRIGGER_WAITS
-from verimove.movement.quake3.context import PmoveContext, add_event
+from verimove.movement.quake3.context import PmoveContext, add_event_with
 
 _STATS = 16
 _SERVER_FRAME_MSEC = 50  # with the default sv_fps
@@ -114,8 +114,7 @@ def _push(ps: PlayerState, trigger: MapTrigger, trig: int) -> None:
         ps.velocity = _aim_at_target(trigger, f32(ps.gravity))
         if not trigger.is_relayed:
             if ps.jumppad_ent != trigger.entity:
-                add_event(ps, codes.EV_JUMP_PAD)
-                ps.eventParms[ps.eventSequence - 1 & 1] = 1 if _is_steep(ps.velocity) else 0
+                add_event_with(ps, codes.EV_JUMP_PAD, 1 if _is_steep(ps.velocity) else 0)
             ps.jumppad_ent = trigger.entity
             ps.jumppad_frame = ps.pmove_framecount
 

@@ -6,7 +6,7 @@ from verimove.layouts import PlayerState
 from verimove.lowlevel.vectors import f32
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import standing_torso, start_torso_anim
-from verimove.movement.quake3.context import PmoveContext, add_event
+from verimove.movement.quake3.context import Quake3Context, add_event
 from verimove.movement.quake3.hooks import reproduces
 
 AMMO_SLOTS = 16
@@ -46,7 +46,7 @@ def _set_weaponstate(ps: PlayerState, state: int, msec: int, animation: int) -> 
 
 @inline
 @reproduces("PM_BeginWeaponChange")
-def _begin_weapon_change(pm: PmoveContext) -> None:
+def _begin_weapon_change(pm: Quake3Context) -> None:
     """`PM_BeginWeaponChange`: start to lower the weapon, if the player owns the new one."""
     ps = pm.ps
     if _owns(ps, pm.weapon) and ps.weaponstate != codes.WEAPON_DROPPING:
@@ -56,7 +56,7 @@ def _begin_weapon_change(pm: PmoveContext) -> None:
 
 @inline
 @reproduces("PM_FinishWeaponChange")
-def _finish_weapon_change(pm: PmoveContext) -> None:
+def _finish_weapon_change(pm: Quake3Context) -> None:
     """`PM_FinishWeaponChange`: start to raise the weapon that the command names."""
     ps = pm.ps
     ps.weapon = pm.weapon if _owns(ps, pm.weapon) else codes.WP_NONE
@@ -80,14 +80,14 @@ def _fire(ps: PlayerState) -> None:
 
 
 @inline
-def _next_weaponstate(pm: PmoveContext) -> None:
+def _next_weaponstate(pm: Quake3Context) -> None:
     """The part of `PM_Weapon` that runs once `weaponTime` has run out."""
     ps = pm.ps
     if ps.weaponstate == codes.WEAPON_DROPPING:
         _finish_weapon_change(pm)
     elif ps.weaponstate == codes.WEAPON_RAISING:
         _set_weaponstate(ps, codes.WEAPON_READY, 0, standing_torso(ps))
-    elif pm.buttons & codes.BUTTON_ATTACK and (ps.weapon != codes.WP_GAUNTLET or pm.settings.gauntlet_hit):
+    elif pm.buttons & codes.BUTTON_ATTACK and (ps.weapon != codes.WP_GAUNTLET or pm.gauntlet_hit):
         _fire(ps)
     else:
         ps.weaponTime = 0
@@ -96,7 +96,7 @@ def _next_weaponstate(pm: PmoveContext) -> None:
 
 @inline
 @reproduces("PM_Weapon")
-def update_weapon(pm: PmoveContext) -> None:
+def update_weapon(pm: Quake3Context) -> None:
     """`PM_Weapon`: use an item, change the weapon or fire it, as the command asks."""
     ps = pm.ps
     if ps.pm_flags & codes.PMF_RESPAWNED or ps.persistant[codes.PERS_TEAM] == codes.TEAM_SPECTATOR:

@@ -9,6 +9,7 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array
+from verimove.layouts import SURF_SKY
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, Solid, World, entities
 from verimove.tasks import places
 from verimove.tasks.audit.playing import Zone
@@ -20,7 +21,6 @@ PAD = "jump pad"
 ITEM = "item"
 FLOOR = "floor"
 GIVEN = "given start"
-_SURF_SKY = 0x4  # the bottom of a sky box is no floor
 _GRID_SPACING = 64
 _MAX_COLUMNS = 1 << 16
 _LAYER = 32  # by which a box goes down to look for room under a floor
@@ -99,7 +99,7 @@ def floor_starts(world: World) -> list[Start]:
         hits = world.trace(points, points * (1, 1, 0) + (0, 0, low[2]), PLAYER_MINS, PLAYER_MAXS)
         is_free = hits.startsolid == 0
         floors = hits.endpos[
-            is_free & (hits.normal[:, 2] >= MIN_WALK_NORMAL) & (hits.surface_flags & _SURF_SKY == 0)
+            is_free & (hits.normal[:, 2] >= MIN_WALK_NORMAL) & (hits.surface_flags & SURF_SKY == 0)
         ]
         found += [Start(FLOOR, each) for each in floors[places.is_free(world, floors)]]
         points[:, 2] = np.where(is_free, hits.endpos[:, 2], points[:, 2]) - _LAYER

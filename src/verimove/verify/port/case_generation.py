@@ -13,7 +13,7 @@ from verimove import maps
 from verimove.arguments import Array
 from verimove.layouts import ANGLES
 from verimove.maps.collision import SURFACE_CLIP_EPSILON
-from verimove.movement import Quake3, codes
+from verimove.movement import Quake3, UrbanTerror, codes, urban_terror
 from verimove.movement.quake3 import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
 from verimove.recordings import STANDARD_SETTINGS
@@ -53,6 +53,7 @@ _RANGES = {
     **dict.fromkeys(("pmove_fixed", "no_footsteps", "gauntlet_hit", "physics"), (0, 1)),
     "tracemask": (-_INT_MAX - 1, _INT_MAX),
 }
+_URT_RANGES = {"stats_1": (-_SMALL, _SMALL), "cmd_weapon": (0, 31)}
 # The fields that `--plain` varies, and the lengths of frames with it and without.
 _PLAIN_FIELDS = ["origin", "velocity", "cmd_server_time", "cmd_angles_pitch", "cmd_angles_yaw"]
 _PLAIN_FIELDS += ["cmd_forwardmove", "cmd_rightmove", "cmd_upmove"]
@@ -140,8 +141,11 @@ class FrameGenerator:
         limits = np.full(len(self.layout), _SMALL)
         if not isinstance(reference.model, Quake3):
             limits[_SHARED_WORDS : len(STATE)] = _INT_MAX
+        is_urt = isinstance(reference.model, UrbanTerror)
+        known = _RANGES | (_URT_RANGES if is_urt else {})
+        self._weapon_slots = self.layout.find(["persistant_15", "powerups"] if is_urt else [])
         ranges = [
-            _RANGES.get(name) or _RANGES.get(owner) or (-limit, limit)
+            known.get(name) or known.get(owner) or (-limit, limit)
             for name, owner, limit in zip(self.layout.names, self.layout.owners, limits, strict=True)
         ]
         self._low, self._high = np.array(ranges).T
@@ -205,6 +209,7 @@ class FrameGenerator:
         floats = np.nan_to_num(frames.view(np.float32)[:, at])
         np.clip(frames, self._low.astype(np.int32), self._high.astype(np.int32), frames)
         frames.view(np.float32)[:, at] = floats.clip(self._low[at], self._high[at])
+        frames[:, self._weapon_slots] = urban_terror.playable_slots(frames[:, self._weapon_slots])
         frames[:, self._fixed_words] = self._default[self._fixed_words]
         frames[:, SERVER_TIME] = np.maximum(frames[:, COMMAND_TIME] + msec, 0)
         return frames

@@ -7,7 +7,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.maps import MASK_PLAYERSOLID, PLAYER_MAXS, PLAYER_MINS, World
-from verimove.movement import COMMAND, Model, Quake3
+from verimove.movement import COMMAND, BuiltInModel, Model
 from verimove.qvm import Fault
 from verimove.recordings import state_at_rest
 from verimove.verify.port import rows
@@ -31,7 +31,7 @@ class Reference:
     """A movement model in a world. `layout` is that of its frames, with all the model's settings."""
 
     def __init__(self, model: Model, world: World) -> None:
-        if isinstance(model, Quake3) and model.triggers:
+        if isinstance(model, BuiltInModel) and model.triggers:
             raise BadInput("a port is checked on Pmove alone, so its reference cannot have triggers")
         self.model = model
         self.world = model._in_world(world)

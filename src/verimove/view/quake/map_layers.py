@@ -14,6 +14,7 @@ from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import reading
 from verimove.geometry import Polygons, brushes, dots, runs
+from verimove.layouts import SURF_SKY
 from verimove.maps import PATCH, WORLD_EDGE, Bsp, World, entities
 from verimove.scene import patch_triangles, sides_and_bounds
 from verimove.view.render import mesh
@@ -21,7 +22,6 @@ from verimove.view.render.animation import Animation, Clip, Layer, Viewpoint
 from verimove.view.render.palette import STONE
 
 HEADROOM = 56.0  # over a player's origin: just above its head
-_SURF_SKY = 0x4
 _MIN_WALK_NORMAL = 0.7  # the least upward part of a floor's normal, as in the game
 _MIN_FACE_AREA = 0.25  # a smaller face is only a bevel that was rounded
 _FACE_OFFSET = 0.25  # by which a face is moved forward, to find the leaves in front of it
@@ -113,7 +113,7 @@ def _kinds(contents: Array, surface_flags: Array) -> Array:
     """The kind of each face. The first test that holds decides it."""
     blocks_players = contents & maps.MASK_PLAYERSOLID != 0
     tests = {
-        "": surface_flags & _SURF_SKY != 0,
+        "": surface_flags & SURF_SKY != 0,
         "ladder": blocks_players & (surface_flags & maps.SURF_LADDER != 0),
         "ice": blocks_players & (surface_flags & maps.SURF_SLICK != 0),
         "solid": contents & maps.CONTENTS_SOLID != 0,

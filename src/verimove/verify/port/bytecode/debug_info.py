@@ -12,7 +12,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.layouts import ANGLES
-from verimove.movement import Model, ModuleModel, Quake3
+from verimove.movement import BuiltInModel, Model, ModuleModel
 from verimove.movement.modules import lay_out
 from verimove.movement.modules import profile as profiles
 from verimove.oracles.urt import functions as urt
@@ -80,13 +80,13 @@ def _by_key(keys: dict[int, Any]) -> dict[Any, list[int]]:
 
 def debug_info_of(model: Model) -> DebugInfo:
     """Describe a module's movement, or the translation of the built-in one."""
-    if isinstance(model, Quake3):
+    if isinstance(model, BuiltInModel):
         module, profile, all_notes, addresses = quake3_module.translate(model)
         notes = dict(enumerate(all_notes))
         translated = ModuleModel(module, profile, {}, "interpreter")
         return DebugInfo(translated, notes, addresses, _conditions(notes), _constants(module, notes), {})
     if not isinstance(model, ModuleModel):
-        raise TypeError(f"the reference must be Quake3 or come from from_qvm, not {type(model).__name__}")
+        raise TypeError(f"the reference must be built in or come from from_qvm, not {type(model).__name__}")
     code = ModuleCode(model.module)
     is_urt = model.module.sha256 == profiles.known()["urt43"].sha256
     described = {at: each.name for at, each in urt.BY_TARGET.items()} if is_urt else {}

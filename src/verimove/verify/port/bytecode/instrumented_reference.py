@@ -11,7 +11,7 @@ from verimove.arithmetic import DEFAULT_SNAP
 from verimove.game import TRACE
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
-from verimove.movement import Quake3
+from verimove.movement import BuiltInModel
 from verimove.qvm.interpreter import SMALL_STACK, code_table
 from verimove.verify.port.bytecode import instrumentation
 from verimove.verify.port.bytecode.debug_info import constants_as_doubles, debug_info_of
@@ -86,10 +86,10 @@ class InstrumentedReference:
         for number, condition in enumerate(self.info.conditions):
             self._tables["conditions"][condition.instructions] = number
         rounding, signed_zero = _SNAPS[model.snap or DEFAULT_SNAP]
-        sinf = isinstance(model, Quake3) and model.trig == "sinf"
+        sinf = isinstance(model, BuiltInModel) and model.trig == "sinf"
         self._arithmetic = {"rounding": rounding, "signed_zero": signed_zero, "sinf": sinf}
         self._set({"program": address_of(code_table(module)), "condition_count": len(self.info.conditions)})
-        self._set({"undo_capacity": 0 if isinstance(model, Quake3) else _UNDO_CAPACITY})
+        self._set({"undo_capacity": 0 if isinstance(model, BuiltInModel) else _UNDO_CAPACITY})
         self._set(self.info.addresses)
         self._point_at(self._tables)
 

@@ -1,25 +1,28 @@
-"""The built-in movement as a QVM module.
+"""A built-in model as a QVM module.
 
-The kernels of `movement/quake3/` are translated as they stand. This file supplies the rest: an entry point
-that takes a `pmove_t`, and replacements for whatever bytecode does differently, such as traces, which become
-system calls. The replacements and the entry point are translated too, and never run as Python.
+The model's kernels are translated as they stand. This file supplies the rest: an entry point that takes a
+`pmove_t`, and replacements for whatever bytecode does differently, such as traces, which become system
+calls. The replacements and the entry point are translated too, and never run as Python.
 """
 
 import functools
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import msgspec
+
 from verimove import arithmetic, game, maps
 from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel import vectors
-from verimove.lowlevel.pointers import local
+from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Struct, Vec, offset_of
 from verimove.lowlevel.vectors import f32, vec
 from verimove.maps.collision import Hull, TraceHit, init_hull
-from verimove.movement import Details, Quake3, codes, quake3
+from verimove.movement import BuiltInModel, Details, UrbanTerror, codes, quake3, urban_terror
 from verimove.movement.modules import profile
-from verimove.movement.quake3 import Hook, PmoveContext
+from verimove.movement.quake3 import Hook, PmoveContext, Quake3Context
+from verimove.movement.urban_terror import UrtContext
 from verimove.qvm import COS, FIRST_ARGUMENT, SIN, SQRT, STACK_BYTES, Module, Op, encode
 from verimove.verify.port.bytecode import emitter
 from verimove.verify.port.bytecode.emitter import EmittedInstruction, Location, Scalar, SourceNote
@@ -37,6 +40,10 @@ VARIANTS = {
     "WRAP_BY_65535": "an angle past 32767 wraps by 65535, where the game's 16 bits wrap by 65536",
     "DUCK_BEFORE_WATER_LEVEL": "the water level uses the new view height, where the game has that of the "
     "step before",
+    "LENGTH_AS_IN_QUAKE3": "normalising returns the square times 1/sqrt as the length, as Quake 3 does, "
+    "where the game returns sqrt",
+    "DIVIDE_BY_OVERCLIP": "clipping divides by the overclip, as Quake 3 does, where the game multiplies by "
+    "0.999001",
     "SNAP_SPECTATORS": "the port snaps a spectator's velocity, and the game does not",
     "SNAP_NOCLIP": "the port snaps the velocity in noclip, and the game does not",
 }
@@ -54,18 +61,25 @@ class Translation(NamedTuple):
 
 
 class _PmoveArgument(Struct):
-    """The module's `pmove_t`."""
+    """The module's `pmove_t`, which each game extends with its settings."""
 
     state: int  # an address
     command: Command
     trace: int
     contents: int
+    details: Details
+
+
+class _Quake3Argument(_PmoveArgument):
     tracemask: int
     pmove_fixed: int
     pmove_msec: int
     no_footsteps: int
     gauntlet_hit: int
-    details: Details
+
+
+class _UrtArgument(_PmoveArgument):
+    settings: urban_terror.Settings
 
 
 def _system_call(*arguments: object) -> Any:
@@ -76,18 +90,25 @@ def _original(*arguments: object) -> Any:
     """An intrinsic. Within a replacement, it calls the function that is replaced."""
 
 
-# The entry point and the replacements.
+# The entry points and the replacements.
 
 
-def _entry(pm: PmoveContext, call: _PmoveArgument) -> None:
-    settings = pm.settings
-    settings.tracemask = call.tracemask
-    settings.no_footsteps = call.no_footsteps
-    settings.gauntlet_hit = call.gauntlet_hit
-    settings.step_msec = call.pmove_msec if call.pmove_fixed else quake3.USUAL_STEP_MSEC
+def _quake3_entry(pm: Quake3Context, call: _Quake3Argument) -> None:
+    pm.tracemask = call.tracemask
+    pm.no_footsteps = call.no_footsteps
+    pm.gauntlet_hit = call.gauntlet_hit
+    pm.step_msec = call.pmove_msec if call.pmove_fixed else quake3.USUAL_STEP_MSEC
     pm.origin = pm.ps.origin
     pm.velocity = pm.ps.velocity
     quake3.pmove_frame(pm, call.command)
+    quake3.write_details(call.details, pm)
+
+
+def _urt_entry(pm: UrtContext, call: _UrtArgument) -> None:
+    copy(pm.settings, call.settings)
+    pm.origin = pm.ps.origin
+    pm.velocity = pm.ps.velocity
+    urban_terror.pmove_frame(pm, call.command)
     quake3.write_details(call.details, pm)
 
 
@@ -98,11 +119,18 @@ def _in_memory(value: Vec) -> StoredVec3:
 
 
 def _trace(pm: PmoveContext, hit: TraceHit, start: Vec, end: Vec) -> TraceHit:
+    return _trace_box(pm, hit, pm.hull.mins, pm.hull.maxs, start, end, pm.mask)
+
+
+def _trace_box(
+    pm: PmoveContext, hit: TraceHit, mins: Vec, maxs: Vec, start: Vec, end: Vec, mask: int
+) -> TraceHit:
     answer = local(game.Trace)
-    mins = _in_memory(pm.hull.mins)
-    maxs = _in_memory(pm.hull.maxs)
-    _system_call(game.TRACE, answer, _in_memory(start), mins, maxs, _in_memory(end), 0, pm.mask)
+    box = _in_memory(mins), _in_memory(maxs)
+    _system_call(game.TRACE, answer, _in_memory(start), box[0], box[1], _in_memory(end), 0, mask)
     hit.allsolid = answer.allsolid != 0
+    hit.startsolid = answer.startsolid != 0
+    hit.contents = answer.contents
     hit.fraction = answer.fraction
     hit.entity = answer.entity
     hit.endpos = answer.endpos
@@ -155,6 +183,26 @@ def _normal_step(pm: PmoveContext) -> None:
     _original(pm)
 
 
+def _urt_normal_step(pm: UrtContext) -> None:
+    if _on.DUCK_BEFORE_WATER_LEVEL:
+        urban_terror.check_duck(pm)
+    _original(pm)
+
+
+def _urt_normalize(v: Vec) -> tuple[Vec, float]:
+    direction, size = _original(v)
+    if _on.LENGTH_AS_IN_QUAKE3:
+        size = maps.normalize(v)[1]
+    return direction, size
+
+
+def _urt_clip_velocity(velocity: Vec, normal: Vec, overclip: float) -> Vec:
+    if _on.DIVIDE_BY_OVERCLIP and vectors.dot(velocity, normal) >= f32(0):
+        return velocity - normal * (vectors.dot(velocity, normal) / overclip)
+    clipped: Vec = _original(velocity, normal, overclip)
+    return clipped
+
+
 def _init_hull(hull: Hull, mins: Vec, maxs: Vec, capsule: bool) -> None:
     hull.mins = mins
     hull.maxs = maxs
@@ -190,6 +238,10 @@ def _magnitude(a: int) -> int:
     return -a if a < 0 else a
 
 
+def _float_magnitude(a: float) -> float:
+    return -a if a < f32(0) else a
+
+
 # The intrinsics, which run as Python and emit instructions.
 
 
@@ -203,12 +255,19 @@ def _emit_int(out: Translator, number: Scalar) -> Scalar:
     return out.apply(Op.CVFI, int, number) if number.kind is float else number._replace(kind=int)
 
 
+def _emit_abs(out: Translator, number: Scalar) -> Any:
+    return out.call(_float_magnitude if number.kind is float else _magnitude, number)
+
+
+def _emit_copy(out: Translator, target: Location, source: Location | Scalar) -> None:
+    address = source.address if isinstance(source, Location) else source
+    out.emit(Op.BLOCK_COPY, target.kind.dtype.itemsize, target.address, address)
+
+
 def _emit_for_integers(function: Any, out: Translator, *numbers: Scalar) -> Any:
-    """Apply a function of one integer, or fold a function of two over several."""
+    """Fold a function of two integers over several."""
     if any(each.kind is not int for each in numbers):
-        raise emitter.Unsupported("abs, min or max of anything but integers")
-    if len(numbers) == 1:
-        return out.call(function, *numbers)
+        raise emitter.Unsupported("min or max of anything but integers")
     return functools.reduce(functools.partial(out.call, function), numbers)
 
 
@@ -222,6 +281,7 @@ def _emit_system_call(out: Translator, number: Scalar, *arguments: Scalar | Loca
 # A key is a function, a hook, or id's name for a kernel, such as "PM_ClipVelocity".
 _REPLACEMENTS: dict[Any, Any] = {
     Hook.TRACE: _trace,
+    Hook.TRACE_BOX: _trace_box,
     Hook.POINT_CONTENTS: _contents,
     Hook.SINE_LOOKUP: _sine_lookup,
     Hook.PMOVE_SINGLE: _pmove_single,
@@ -235,6 +295,11 @@ _REPLACEMENTS: dict[Any, Any] = {
     vectors.dot: _dot,
     vectors.cross: _cross,
 }
+_URT_REPLACEMENTS: dict[Any, Any] = {
+    Hook.NORMAL_STEP: _urt_normal_step,
+    urban_terror.normalize: _urt_normalize,
+    urban_terror.clip_velocity: _urt_clip_velocity,
+}
 _INTRINSICS: dict[Any, Any] = {
     Hook.OPTIMISATION: lambda out, *arguments: out.constant(False),
     _system_call: _emit_system_call,
@@ -242,7 +307,8 @@ _INTRINSICS: dict[Any, Any] = {
     f32: _emit_f32,
     int: _emit_int,
     arithmetic.truncate: _emit_int,
-    abs: functools.partial(_emit_for_integers, _magnitude),
+    abs: _emit_abs,
+    copy: _emit_copy,
     max: functools.partial(_emit_for_integers, _larger),
     min: functools.partial(_emit_for_integers, _smaller),
     local: Translator.reserve,
@@ -255,38 +321,42 @@ _LIBRARY: dict[Any, str] = {
     arithmetic.sin_cos_degrees: "AngleVectors",
     maps.view_axes: "AngleVectors",
     maps.normalize: "VectorNormalize",
+    urban_terror.normalize: "VectorNormalize",
     maps.length: "VectorLength",
     vectors.dot: "DotProduct",
     vectors.cross: "CrossProduct",
 }
 
 
-def make_translator(model: Quake3) -> Translator:
+def make_translator(model: BuiltInModel) -> Translator:
     """Make a translator for movement kernels, in which `pm.rules` holds the model's numbers as constants."""
     rules = {name: each if isinstance(each, str) else f32(each) for name, each in model._rules().items()}
-    return Translator(_REPLACEMENTS, _INTRINSICS, {"rules": SimpleNamespace(**rules)}, _LIBRARY)
+    replacements = _REPLACEMENTS | (_URT_REPLACEMENTS if isinstance(model, UrbanTerror) else {})
+    return Translator(replacements, _INTRINSICS, {"rules": SimpleNamespace(**rules)}, _LIBRARY)
 
 
-def translate(model: Quake3) -> Translation:
+def translate(model: BuiltInModel) -> Translation:
     """Translate the movement. The module copies the `pmove_t` and the state to fixed addresses, and back."""
     out = make_translator(model)
-    pm = out.reserve(PmoveContext)
-    call = out.reserve(_PmoveArgument)
+    is_urt = isinstance(model, UrbanTerror)
+    pm = out.reserve(UrtContext if is_urt else Quake3Context)
+    call = out.reserve(_UrtArgument if is_urt else _Quake3Argument)
     state = out.singleton(PlayerState)
     address = EmittedInstruction(Op.LOCAL, _STACK_FRAME_BYTES + FIRST_ARGUMENT)
     argument = Scalar(int, (address, EmittedInstruction(Op.LOAD4)))
     copies = [(call, argument), (state, out.load(out.field(call, "state")))]
     out.emit(Op.ENTER, _STACK_FRAME_BYTES)
     for own, callers in copies:
-        out.emit(Op.BLOCK_COPY, own.kind.dtype.itemsize, own.address, callers)
-    out.call(_entry, pm, call)
+        _emit_copy(out, own, callers)
+    out.call(_urt_entry if is_urt else _quake3_entry, pm, call)
     for own, callers in copies:
         out.emit(Op.BLOCK_COPY, own.kind.dtype.itemsize, callers, own.address)
     out.emit(Op.LEAVE, _STACK_FRAME_BYTES, out.constant(0))
     locations = {"state": state, "command": out.field(call, "command")}
     locations |= {name: out.field(pm, name) for name in ("origin", "velocity")}
     addresses = {name: each.address.value for name, each in locations.items()}
-    return Translation(assemble(out), _profile(), [each.note for each in out.code], addresses)
+    described = _urt_profile(model, out) if isinstance(model, UrbanTerror) else _quake3_profile(model)
+    return Translation(assemble(out), described, [each.note for each in out.code], addresses)
 
 
 def assemble(out: Translator) -> Module:
@@ -296,13 +366,34 @@ def assemble(out: Translator) -> Module:
     return Module(encode(ops, numbers, bss=out.size + STACK_BYTES), "the built-in movement")
 
 
-def _profile() -> profile.Profile:
-    offsets = {name: offset_of(_PmoveArgument, name) for name in ("state", "command", "trace", "contents")}
+def _profile(model: BuiltInModel, argument: type[Struct], offsets: dict[str, int]) -> profile.Profile:
+    """How to call the module. `offsets` are those of the model's settings in the `argument`."""
+    layout = {name: offset_of(argument, name) for name in ("state", "command", "trace", "contents")}
     for name in Details.dtype.names or ():
-        offsets[name] = offset_of(_PmoveArgument, "details") + offset_of(Details, name)
+        layout[name] = offset_of(argument, "details") + offset_of(Details, name)
     settings = {
-        name: profile.Setting(offset_of(_PmoveArgument, name), int(default))
-        for name, default in Quake3.default_settings.items()
+        name: profile.Setting(offsets[name], int(each)) for name, each in model.default_settings.items()
     }
-    frame = profile.PmoveLayout(_PmoveArgument.dtype.itemsize, **offsets)
-    return profile.Profile(version=2, title="Quake 3", entry=0, frame=frame, settings=settings)
+    frame = profile.PmoveLayout(argument.dtype.itemsize, **layout)
+    return profile.Profile(version=2, title=type(model).__name__, entry=0, frame=frame, settings=settings)
+
+
+def _quake3_profile(model: BuiltInModel) -> profile.Profile:
+    offsets = {name: offset_of(_Quake3Argument, name) for name in model.default_settings}
+    return _profile(model, _Quake3Argument, offsets)
+
+
+def _urt_profile(model: UrbanTerror, out: Translator) -> profile.Profile:
+    """It also has the game's tables, and the model's own values of the switches that are not settings."""
+    start = offset_of(_UrtArgument, "settings")
+    offsets = {name: start + offset_of(urban_terror.Settings, name) for name in model._own_settings}
+    fixed = {
+        offsets[name]: each
+        for name, each in model._own_settings.items()
+        if name not in model.default_settings
+    }
+    tables = out.singleton(urban_terror.Tables).address.value
+    memory = {
+        tables + 4 * at: word for at, word in enumerate(urban_terror.make_tables().view("<i4").tolist())
+    }
+    return msgspec.structs.replace(_profile(model, _UrtArgument, offsets), fixed=fixed, memory=memory)

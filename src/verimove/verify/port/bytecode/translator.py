@@ -62,7 +62,7 @@ _TRUE_OF_NAN = {
 }
 # What the text of a condition leaves out: the owners of fields, leading underscores, and f32().
 _CLUTTER = re.compile(
-    r"\b(?:pm\.(?:ps\.|rules\.|cache\.|settings\.)?|(?:ps|cache|codes|rules)\.|_(?=\w))|f32\((-?[\w.]+)\)"
+    r"\b(?:pm\.(?:ps\.|rules\.|cache\.|settings\.)?|(?:ps|cache|codes|rules|physics|frame|table|quake3|moves)\.|_(?=\w))|f32\((-?[\w.]+)\)"
 )
 _SIGN_BIT = 31
 
@@ -155,9 +155,9 @@ class Translator(emitter.Emitter):
         return result
 
     def _is_reported(self, function: Any) -> bool:
-        """A function is reported if it names one of id's, or is a helper in the folder of one that is."""
-        folders = [_file_of(caller.function).parent for caller in self._scopes[-1:] if caller.reported]
-        return bool(id_name_of(function)) or _file_of(function).parent in folders
+        """A function is reported if it names one of id's, or is a movement kernel that helps one that is."""
+        helps = any(caller.reported for caller in self._scopes[-1:])
+        return bool(id_name_of(function)) or (helps and function.__module__.startswith("verimove.movement."))
 
     def _function_body(self, definition: ast.FunctionDef) -> Any:
         *body, last = definition.body
@@ -205,7 +205,10 @@ class Translator(emitter.Emitter):
 
     def _note_line(self, node: ast.stmt) -> None:
         if self._scope.reported:
-            self.note = self.note._replace(line=f"{_file_of(self._scope.function).name}:{node.lineno}")
+            file = _file_of(self._scope.function)
+            home = _file_of(next(scope for scope in self._scopes if scope.reported).function).parent
+            folder = "" if file.parent == home else f"{file.parent.name}/"
+            self.note = self.note._replace(line=f"{folder}{file.name}:{node.lineno}")
 
     # Statements.
 
@@ -431,6 +434,8 @@ class Translator(emitter.Emitter):
 
     def _expression_attribute(self, node: ast.Attribute) -> Any:
         owner = self._evaluate(node.value)
+        if isinstance(owner, Location) and node.attr not in owner.kind.__annotations__:
+            return getattr(owner.kind, node.attr)  # a static method
         if isinstance(owner, Location):
             return self.fixed_fields.get(node.attr) or self.load(self._locate(node, owner))
         if isinstance(owner, VecSlots):
