@@ -1,7 +1,7 @@
 """Shots, bursts, throws and recoil."""
 
 from verimove.arithmetic import wrap
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.layouts import PlayerState
 from verimove.movement.quake3.context import add_event
 from verimove.movement.quake3.hooks import reproduces
@@ -79,7 +79,7 @@ def _count_shot(ps: PlayerState, mode: Mode) -> int:
     return mode.burst_msec if left > 1 else mode.shot_msec
 
 
-@kernel
+@apart
 def _fire(pm: UrtContext, mode: Mode) -> None:
     """After its last round, a weapon is free at once."""
     ps = pm.ps
@@ -99,7 +99,7 @@ def _fire(pm: UrtContext, mode: Mode) -> None:
         ps.weaponTime += msec
 
 
-@kernel
+@apart
 def _arm_or_throw(pm: UrtContext, mode: Mode) -> None:
     """Asking for another weapon counts as letting go of a flash grenade, and holds back an HE grenade."""
     ps = pm.ps

@@ -1,7 +1,7 @@
 """Where and how a player stands: the posture and the ground."""
 
 from verimove.arithmetic import less
-from verimove.compiled import inline, kernel
+from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.vectors import f32, vec
@@ -67,7 +67,7 @@ def _take_posture(pm: UrtContext, top: float, viewheight: int) -> None:
     pm.ps.viewheight = viewheight
 
 
-@kernel
+@inline
 @reproduces("PM_CheckDuck")
 def check_duck(pm: UrtContext) -> None:
     """`PM_CheckDuck`: choose the box and the view height, and end a power slide that is over."""
@@ -122,7 +122,7 @@ def _stand_on(pm: UrtContext, entity: int) -> None:
     add_touch_ent(pm, entity)
 
 
-@kernel
+@inline
 @reproduces("PM_GroundTrace")
 def ground_trace(pm: UrtContext) -> None:
     """`PM_GroundTrace`: find the ground under the player, and set `ground_plane` and `walking`."""

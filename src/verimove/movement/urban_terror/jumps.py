@@ -1,7 +1,7 @@
 """Jumps from the ground and from walls, and the kick that a jump can give."""
 
 from verimove.arithmetic import at_most, less, more, wrap
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.vectors import f32, vec, with_z
@@ -39,7 +39,7 @@ def take_off(pm: UrtContext) -> bool:
     return physics.take_off(pm, codes.PMF_RESPAWNED, codes.PMF_JUMP_HELD)
 
 
-@kernel
+@apart
 def _jump(pm: UrtContext) -> None:
     ps = pm.ps
     if _is_weak(ps):
@@ -63,7 +63,7 @@ def check_jump(pm: UrtContext) -> bool:
     return True
 
 
-@kernel
+@apart
 @reproduces("PM_CheckWallJump")
 def check_wall_jump(pm: UrtContext) -> None:
     """For a player who is at a wall: jump off it, if the key goes down early in a fall.

@@ -1,7 +1,7 @@
 """Finding ladders and climbing them."""
 
 from verimove.arithmetic import less
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.layouts import MASK_PLAYERSOLID, SURF_LADDER
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Vec
@@ -40,7 +40,7 @@ def _hits_ladder(pm: UrtContext, hit: TraceHit, start: Vec, move: Vec, mask: int
     return less(hit.fraction, f32(1)) and hit.surface_flags & SURF_LADDER != 0
 
 
-@kernel
+@apart
 def _feel_for_ladder(pm: UrtContext) -> None:
     """Set the flags for a ladder that is just ahead of the head, and of the body."""
     hit = local(TraceHit)
@@ -90,7 +90,7 @@ def _climbing_wish(pm: UrtContext) -> Vec:
     return with_z(wish, wish.z * f32(0.25)) if abs(pm.forwardmove) < 100 else wish
 
 
-@kernel
+@apart
 @reproduces("PM_LadderMove")
 def ladder_move(pm: UrtContext) -> None:
     """Climb, or jump off backwards."""

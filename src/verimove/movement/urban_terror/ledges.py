@@ -1,7 +1,7 @@
 """Grabbing a ledge, climbing it and letting go."""
 
 from verimove.arithmetic import more, truncate, wrap
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Vec
@@ -46,7 +46,7 @@ def _slab_hits(pm: UrtContext, height: float, distance: float) -> bool:
     return _hits(pm, mins, maxs, with_z(pm.origin, height), distance)
 
 
-@kernel
+@apart
 def _has_grip_for_both_hands(pm: UrtContext) -> bool:
     corner = vec(_HALF_THICKNESS, _HALF_THICKNESS, _HALF_THICKNESS)
     shoulder = physics.level(pm.right) * f32(12)
@@ -80,7 +80,7 @@ def _leave_ledge(ps: PlayerState) -> None:
     delay_weapon(ps)
 
 
-@kernel
+@apart
 def _hold_on(pm: UrtContext) -> None:
     """End the climb if the player lets go, slips, has reached the top or has turned away."""
     ps = pm.ps
@@ -111,7 +111,7 @@ def check_ledge(pm: UrtContext) -> None:
         _try_to_grab(pm)
 
 
-@kernel
+@apart
 @reproduces("PM_LedgeMove")
 def ledge_move(pm: UrtContext) -> None:
     """Rise straight up."""

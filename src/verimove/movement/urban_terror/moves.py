@@ -1,7 +1,7 @@
 """How the keys move a player on the ground, in the air, in water and in flight."""
 
 from verimove.arithmetic import less, more
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.lowlevel.vectors import dot, f32, with_z, zero
 from verimove.maps import length
 from verimove.movement.quake3 import frame, physics
@@ -110,7 +110,7 @@ def walk_move(pm: UrtContext) -> None:
         step_slide_move(pm, False)
 
 
-@kernel
+@inline
 @reproduces("PM_AirMove")
 def air_move(pm: UrtContext) -> None:
     """`PM_AirMove`, which also serves on ground that is too steep to walk on."""
@@ -122,7 +122,7 @@ def air_move(pm: UrtContext) -> None:
     step_slide_move(pm, True)
 
 
-@kernel
+@apart
 @reproduces("PM_WaterJumpMove")
 def water_jump_move(pm: UrtContext) -> None:
     """`PM_WaterJumpMove`: fly out of the water, with no control."""
@@ -130,7 +130,7 @@ def water_jump_move(pm: UrtContext) -> None:
     frame.finish_water_jump_move(pm, codes.PMF_ALL_TIMES)
 
 
-@kernel
+@apart
 @reproduces("PM_WaterMove")
 def water_move(pm: UrtContext) -> None:
     """`PM_WaterMove`: swim, or sink if no key is down."""
@@ -145,7 +145,7 @@ def water_move(pm: UrtContext) -> None:
         pm.ps.pm_flags &= ~codes.PMF_BLOCKED
 
 
-@kernel
+@apart
 @reproduces("PM_FlyMove")
 def fly_move(pm: UrtContext) -> None:
     """`PM_FlyMove`: a spectator is half as fast again, and passes through everything."""
@@ -156,7 +156,7 @@ def fly_move(pm: UrtContext) -> None:
         pm.origin += velocity * pm.frametime
 
 
-@kernel
+@apart
 @reproduces("PM_NoclipMove")
 def noclip_move(pm: UrtContext) -> None:
     """`PM_NoclipMove`: fly with extra friction and no collision."""

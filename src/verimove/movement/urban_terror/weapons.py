@@ -3,7 +3,7 @@
 `weaponTime` is how long the hands are still busy, with a shot, a reload, a change or a bandage.
 """
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.vectors import f32, with_z
@@ -55,7 +55,7 @@ def _is_climbing(ps: PlayerState) -> bool:
 # Reloading.
 
 
-@kernel
+@apart
 @reproduces("PM_Reload")
 def _begin_reload(pm: UrtContext, is_first_round: bool) -> None:
     ps = pm.ps
@@ -104,7 +104,7 @@ def _heal_whoever_is_ahead(pm: UrtContext) -> None:
         add_event(ps, codes.EV_HEAL)
 
 
-@kernel
+@apart
 @reproduces("PM_Bandage")
 def _begin_bandage(pm: UrtContext) -> None:
     """A player's own wounds come first."""
@@ -138,7 +138,7 @@ def _goes_on_bandaging(pm: UrtContext) -> bool:
 # Changing the weapon and its mode.
 
 
-@kernel
+@apart
 @reproduces("PM_BeginWeaponChange")
 def _begin_weapon_change(pm: UrtContext) -> None:
     """`PM_BeginWeaponChange`: start to lower the weapon, if the player has the one that the command names."""
@@ -160,7 +160,7 @@ def _begin_weapon_change(pm: UrtContext) -> None:
     add_event_with(ps, codes.EV_CHANGE_WEAPON, 0)
 
 
-@kernel
+@apart
 @reproduces("PM_FinishWeaponChange")
 def _finish_weapon_change(pm: UrtContext) -> None:
     """`PM_FinishWeaponChange`: start to raise the weapon that the command names, or else the knife."""
