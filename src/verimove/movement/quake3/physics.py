@@ -3,17 +3,20 @@
 A `scale` is a result of `cmd_scale`. Flags of `pm_flags` are parameters wherever a mod has moved them.
 """
 
+import math
+
 from verimove.arithmetic import at_most, less, more
 from verimove.compiled import inline, kernel
 from verimove.layouts import CONTENTS_SOLID, ENTITY_NONE, SURF_SLICK
 from verimove.lowlevel.structs import Vec
-from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z, zero
+from verimove.lowlevel.vectors import all_lanes, dot, f32, same_bits, sqrt, vec, with_z, zero
 from verimove.maps import length, normalize
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.context import AHEAD, PmoveContext, contents
-from verimove.movement.quake3.hooks import reproduces
+from verimove.movement.quake3.hooks import Hook, hook, reproduces
 
 JUMP_KEY = 10  # the least upmove that counts as a jump
+_INFINITY = f32(math.inf)
 _SINK_SPEED = f32(60)
 _WATER_JUMP_MSEC = 2000
 
@@ -31,8 +34,18 @@ def level(axis: Vec) -> Vec:
 
 
 @inline
+@hook(Hook.OPTIMISATION)
+def lies_on_ground(pm: PmoveContext, vector: Vec) -> bool:
+    """Whether clipping against the ground would change no bit, as for a level vector on a level floor."""
+    has_no_negative_zero = same_bits(vector + f32(0), vector)
+    return all_lanes((vector * pm.cache.ground.normal == f32(0)) & has_no_negative_zero)
+
+
+@inline
 def along_ground(pm: PmoveContext, vector: Vec) -> Vec:
     """The direction that a vector has once it is clipped against the ground."""
+    if lies_on_ground(pm, vector):
+        return normalize(vector)[0]
     return normalize(pm.clip_velocity(vector, pm.cache.ground.normal, pm.rules.overclip))[0]
 
 
@@ -107,9 +120,17 @@ def ground_and_water_drop(pm: PmoveContext, speed: float) -> float:
 
 
 @inline
+@hook(Hook.OPTIMISATION)
+def _loses_nothing(speed: float, drop: float) -> bool:
+    """Then the factor is exactly 1, and a player in the air need not wait for the division."""
+    return drop == f32(0) and speed < _INFINITY
+
+
+@inline
 def reduce_speed(pm: PmoveContext, speed: float, drop: float) -> None:
     """Scale the velocity as if `speed` fell by `drop`, at most to 0."""
-    pm.velocity *= (f32(0) if less(speed - drop, f32(0)) else speed - drop) / speed
+    if not _loses_nothing(speed, drop):
+        pm.velocity *= (f32(0) if less(speed - drop, f32(0)) else speed - drop) / speed
 
 
 # On the ground and in the air.

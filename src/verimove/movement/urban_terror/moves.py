@@ -82,9 +82,11 @@ def _walking_acceleration(pm: UrtContext, wishspeed: float) -> float:
 @inline
 def _turn_along_ground(pm: UrtContext, speed: float) -> None:
     """Give the velocity this length along the ground. A straight fall stops, where Quake 3's would bounce."""
-    clipped = pm.clip_velocity(pm.velocity, pm.cache.ground.normal, pm.rules.overclip)
-    if less(dot(pm.velocity, clipped), f32(-0.5)):
-        clipped = zero()
+    clipped = pm.velocity
+    if not physics.lies_on_ground(pm, clipped):
+        clipped = pm.clip_velocity(clipped, pm.cache.ground.normal, pm.rules.overclip)
+        if less(dot(pm.velocity, clipped), f32(-0.5)):
+            clipped = zero()
     pm.velocity = physics.along_ground(pm, pm.normalize(clipped)[0] * speed) * speed
 
 
