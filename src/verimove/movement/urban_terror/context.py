@@ -85,6 +85,8 @@ class UrtContext(PmoveContext):
     normalize = staticmethod(normalize)
 
     view_forward: Vec  # what `forward` is at the start of each step
+    level_forward: Vec  # the horizontal directions of the view's axes
+    level_right: Vec
     tables: Annotated[Tables, Elsewhere()]
     settings: Settings
     time: int  # at the end of this step

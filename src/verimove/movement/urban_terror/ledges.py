@@ -34,7 +34,7 @@ _CLIMB_ACCELERATE = f32(10)
 @inline
 def _hits(pm: UrtContext, mins: Vec, maxs: Vec, start: Vec, distance: float) -> bool:
     """Whether a box that moves straight ahead hits a wall."""
-    end = start + physics.level(pm.forward) * distance
+    end = start + pm.level_forward * distance
     return trace_box(pm, local(TraceHit), mins, maxs, start, end, MASK_WALLS).fraction != f32(1)
 
 
@@ -49,7 +49,7 @@ def _slab_hits(pm: UrtContext, height: float, distance: float) -> bool:
 @apart
 def _has_grip_for_both_hands(pm: UrtContext) -> bool:
     corner = vec(_HALF_THICKNESS, _HALF_THICKNESS, _HALF_THICKNESS)
-    shoulder = physics.level(pm.right) * f32(12)
+    shoulder = pm.level_right * f32(12)
     right_hand = with_z(pm.origin, pm.origin.z + f32(_HAND_HEIGHT)) + shoulder
     left_hand = right_hand + shoulder * f32(-2)
     arm = f32(20)
@@ -86,7 +86,7 @@ def _hold_on(pm: UrtContext) -> None:
     ps = pm.ps
     grabbed_at = ps.stats[codes.STAT_LEDGE_HEIGHT]
     if pm.forwardmove <= 0 or ps.pm_flags & codes.PMF_DUCKED or more(f32(grabbed_at) - pm.origin.z, f32(5)):
-        away = with_z(physics.level(pm.forward) * f32(-1), f32(-0.2))
+        away = with_z(pm.level_forward * f32(-1), f32(-0.2))
         pm.velocity += pm.normalize(away)[0] * f32(25)
         _leave_ledge(ps)
     elif more(pm.origin.z - f32(grabbed_at), f32(50)):

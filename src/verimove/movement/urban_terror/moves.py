@@ -2,6 +2,7 @@
 
 from verimove.arithmetic import less, more
 from verimove.compiled import apart, inline
+from verimove.lowlevel.structs import Vec
 from verimove.lowlevel.vectors import dot, f32, with_z, zero
 from verimove.maps import length
 from verimove.movement.quake3 import frame, physics
@@ -80,6 +81,12 @@ def _walking_acceleration(pm: UrtContext, wishspeed: float) -> float:
 
 
 @inline
+def _axis_on_ground(pm: UrtContext, axis: Vec, level_axis: Vec) -> Vec:
+    flattened = with_z(axis, f32(0))
+    return level_axis if physics.lies_on_ground(pm, flattened) else physics.along_ground(pm, flattened)
+
+
+@inline
 def _turn_along_ground(pm: UrtContext, speed: float) -> None:
     """Give the velocity this length along the ground. A straight fall stops, where Quake 3's would bounce."""
     clipped = pm.velocity
@@ -96,8 +103,8 @@ def walk_move(pm: UrtContext) -> None:
     """`PM_WalkMove`, for a player who has not jumped."""
     friction(pm)
     set_movement_dir(pm)
-    pm.forward = physics.along_ground(pm, with_z(pm.forward, f32(0)))
-    right = physics.along_ground(pm, with_z(pm.right, f32(0)))
+    pm.forward = _axis_on_ground(pm, pm.forward, pm.level_forward)
+    right = _axis_on_ground(pm, pm.right, pm.level_right)
     wishdir, wishspeed = pm.normalize(physics.keys_along(pm, pm.forward, right))
     wishspeed = _walking_speed(pm, wishspeed * cmd_scale(pm))
     physics.accelerate(pm, wishdir, wishspeed, _walking_acceleration(pm, wishspeed))
@@ -119,8 +126,8 @@ def air_move(pm: UrtContext) -> None:
     if pm.ps.pm_flags & codes.PMF_AT_WALL:
         check_wall_jump(pm)
     friction(pm)
-    pm.forward = physics.level(pm.forward)
-    physics.steer_in_air(pm, pm.forward, physics.level(pm.right), cmd_scale(pm))
+    pm.forward = pm.level_forward
+    physics.steer_in_air(pm, pm.level_forward, pm.level_right, cmd_scale(pm))
     step_slide_move(pm, True)
 
 

@@ -7,7 +7,7 @@ from verimove.movement.quake3 import frame
 from verimove.movement.quake3.context import add_event_with, release_keys
 from verimove.movement.quake3.ground import set_water_level
 from verimove.movement.quake3.hooks import Hook, hook, reproduces
-from verimove.movement.quake3.physics import JUMP_KEY, dead_move
+from verimove.movement.quake3.physics import JUMP_KEY, dead_move, level
 from verimove.movement.urban_terror import animation, codes, moves
 from verimove.movement.urban_terror import weapon_table as table
 from verimove.movement.urban_terror.context import UrtContext, has_flag
@@ -32,6 +32,8 @@ def _update_view_angles(pm: UrtContext, command: Command) -> None:
     else:
         frame.turn_view(pm, command, URBAN_TERROR_PITCH_OFFSET)
     pm.view_forward = pm.forward
+    pm.level_forward = level(pm.forward)
+    pm.level_right = level(pm.right)
 
 
 @inline
