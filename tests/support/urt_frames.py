@@ -2,7 +2,8 @@
 
     python -m tests.support.urt_frames FRAMES MAP...
 
-plays so many frames on the maps in turn, and says how much of the module's movement they reach.
+plays so many frames on the maps in turn. It counts those that differ, and the instructions of the module's
+movement that a sample of them reaches. Two maps in three are `varied`, and one in four has Quake3e's collision.
 """
 
 import sys
@@ -20,6 +21,8 @@ from verimove.verify.port.reference import Reference
 from verimove.verify.port.rows import pack_frames
 
 FRAMES = 100  # of a run
+SHADER_LUMP = 16  # where a map's header has its offset and size
+SURFACES = {1: 0.1, 2: 0.1, 4: 0.05, 8: 0.25, 8192: 0.1, 5 << 20: 0.3, -(1 << 31): 0.1}
 WITH_MAGAZINE = [*range(1, 18), *range(19, 28)]
 WITHOUT_MAGAZINE = [0, 18, 28]
 BUTTONS = {1: 0.4, 2: 0.01, 4: 0.03, 8: 0.08, 16: 0.15, 32: 0.1, 64: 0.08, 128: 0.05, 256: 0.35}
@@ -158,17 +161,38 @@ def generate(rng, starts, count, frames=FRAMES):
 
 
 def starts_in(world, rng):
-    """Origins and directions. A quarter face any ladders that the map has."""
+    """Origins and directions. Many face any ladders and bodies that the map has."""
     starts = start_positions(world, PlainMap(world.data, world.collision), rng)
     origins = np.repeat(starts[:, :3], 8, 0)
     ways = rng.normal(size=origins.shape) * (1, 1, 0.3)
     hits = world.trace(origins, origins + 300 * ways, vm.maps.PLAYER_MINS, (15, 15, 45))
-    found = np.hstack([hits.endpos, -hits.normal])[hits.surface_flags & vm.maps.SURF_LADDER != 0]
+    is_special = (hits.surface_flags & vm.maps.SURF_LADDER | hits.contents & vm.maps.CONTENTS_BODY) != 0
+    found = np.hstack([hits.endpos, -hits.normal])[is_special & (hits.fraction > 0)]
     if not len(found):
         return starts
     found = found[rng.integers(len(found), size=len(starts) // 3)]
     found[:, :3] -= found[:, 3:] * rng.choice([0, 0, 0.5, 5, 12], (len(found), 1))
     return np.vstack([starts, found])
+
+
+def varied(world, rng):
+    """The map with more kinds of surface, some of them bodies, and with copies of its inline models about."""
+    data = bytearray(world.data)
+    offset, size = np.frombuffer(data, "<i4", 2, SHADER_LUMP)
+    shaders = np.frombuffer(data, "<i4", size // 4, offset).reshape(-1, 18)  # a name, flags and contents
+    shaders[:, 16] |= bits(rng, len(shaders), SURFACES).astype(np.int32)
+    is_body = (rng.random(len(shaders)) < 0.25) & (shaders[:, 17] & vm.maps.CONTENTS_SOLID != 0)
+    shaders[is_body, 17] |= vm.maps.CONTENTS_BODY
+    world = vm.maps.load(bytes(data), collision=world.collision)
+    if len(world.model_bounds) == 1:
+        return world
+    solids = []
+    for entity, start in zip(range(40, 100), starts_in(world, rng), strict=False):
+        model = int(rng.integers(1, len(world.model_bounds)))
+        lo, hi = world.model_bounds[model]
+        under_feet = start[:3] - (*(lo + hi)[:2] / 2, hi[2] + 30)
+        solids.append(vm.maps.Solid(entity, model, under_feet))
+    return world.with_solids(solids)
 
 
 def differing_frames(model, reference, world, states, commands, settings):
@@ -201,6 +225,7 @@ def instructions_reached(module, world, states, commands, settings):
 
 
 def main(total, *paths):
+    """Return, for each instruction of the module's movement, whether it was reached."""
     model = with_switches(vm.movement.UrbanTerror())
     module = module_model()
     maps = [(path, name) for path in paths for name in vm.maps.names(path)]
@@ -209,6 +234,7 @@ def main(total, *paths):
     for seed, (path, name) in enumerate(maps):
         world = vm.maps.load(path, name, "quake3e" if seed % 4 == 3 else "ioquake3")
         rng = np.random.default_rng(seed)
+        world = varied(world, rng) if seed % 3 else world
         starts = starts_in(world, rng)
         while played < int(total) * (seed + 1) / len(maps):
             runs = generate(rng, starts, 1000)
