@@ -53,6 +53,27 @@ def test_declare_call_types_a_literal_as_a_plain_integer():
     assert seen == {types.int64}
 
 
+def test_function_type_lets_a_subclass_replace_a_static_method_that_a_shared_kernel_calls():
+    class Doubler(Struct):
+        scale = staticmethod(inline(lambda number: 2 * number))
+        number: int
+
+    class Tripler(Doubler):
+        scale = staticmethod(inline(lambda number: 3 * number))
+        more: int
+
+    @kernel
+    def scaled(either):
+        return either.scale(either.number)
+
+    @entry("a test of static methods")
+    def both(base: Doubler, extended: Tripler) -> int:
+        return 100 * scaled(base) + scaled(extended) + extended.more
+
+    assert Tripler.dtype.names == ("number", "more")
+    assert both.call(np.array([(4,)], Doubler.dtype), np.array([(5, 1)], Tripler.dtype)) == 816
+
+
 WIDE, OTHER = numba_internals.Variant("wide"), numba_internals.Variant("other")
 
 

@@ -3,7 +3,8 @@
     python -m tests.support.urt_frames FRAMES MAP...
 
 plays so many frames on the maps in turn. It counts those that differ, and the instructions of the module's
-movement that a sample of them reaches. Two maps in three are `varied`, and one in four has Quake3e's collision.
+movement that a sample of them reaches. Two maps in three are `varied`, and one in four has Quake3e's
+collision.
 """
 
 import sys
@@ -211,17 +212,20 @@ def module_model():
     return with_switches(vm.movement.from_qvm(real_modules.find(real_modules.URBAN_TERROR)))
 
 
-def instructions_reached(module, world, states, commands, settings):
+def single_frames(reference, states, commands, settings):
+    """Each frame of the runs, as a case of `verify port`."""
+    after = reference.model.record(reference.world, states, commands, 1, **settings)
+    before = np.concatenate([states[:, None], after[:, :-1]], 1)
+    repeated = {name: values.repeat(commands.shape[1]) for name, values in settings.items()}
+    return pack_frames(reference.layout, before.ravel(), commands.ravel(), repeated)
+
+
+def instructions_reached(module, world, *runs):
     """For each instruction of the module's movement, by its number: whether these runs execute it."""
     reference = Reference(module, world)
     instrumented = InstrumentedReference(reference)
-    after = module.record(world, states, commands, 1, **settings)
-    before = np.concatenate([states[:, None], after[:, :-1]], 1)
-    repeated = {name: values.repeat(commands.shape[1]) for name, values in settings.items()}
-    cases = pack_frames(reference.layout, before.ravel(), commands.ravel(), repeated)
-    first_frames = instrumented.play(cases).first_frames
-    info = instrumented.info
-    return {at: first_frames[at] >= 0 for at in info.notes}
+    first_frames = instrumented.play(single_frames(reference, *runs)).first_frames
+    return {at: first_frames[at] >= 0 for at in instrumented.info.notes}
 
 
 def main(total, *paths):

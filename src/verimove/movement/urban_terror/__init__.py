@@ -34,7 +34,6 @@ if TYPE_CHECKING:
         Settings,
         Tables,
         UrtContext,
-        clip_velocity,
         make_tables,
         normalize,
     )

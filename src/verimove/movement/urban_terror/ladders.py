@@ -28,7 +28,7 @@ _LADDER_ACCELERATE = f32(3000)  # which reaches the wish within any step
 @inline
 @hook(Hook.OPTIMISATION)
 def _has_no_ladder_near(pm: UrtContext) -> bool:
-    """Whether every trace of this file would miss. They take three in seven of a falling player's."""
+    """Whether no trace of this file can reach a ladder. They are half of a falling player's traces."""
     lo = pm.origin - vec(f32(27), f32(27), f32(50))
     hi = pm.origin + vec(f32(27), f32(27), f32(85))
     return collision.is_clear_of_ladders(pm.tracer, lo, hi)

@@ -298,7 +298,7 @@ _REPLACEMENTS: dict[Any, Any] = {
 _URT_REPLACEMENTS: dict[Any, Any] = {
     Hook.NORMAL_STEP: _urt_normal_step,
     urban_terror.normalize: _urt_normalize,
-    urban_terror.clip_velocity: _urt_clip_velocity,
+    "PM_ClipVelocity": _urt_clip_velocity,
 }
 _INTRINSICS: dict[Any, Any] = {
     Hook.OPTIMISATION: lambda out, *arguments: out.constant(False),
