@@ -85,7 +85,7 @@ def move(msec, angles, keys, origin, velocity):
     if grounded and keys[2] < 10:
         velocity = moving = walk(velocity, axes, keys, seconds, normal)
         if not velocity[:2].any():
-            moving = velocity * 0
+            moving = -np.zeros(3, f32)  # no move: adding -0 changes nothing, not even a -0
     else:
         if grounded:
             velocity[2] = JUMP_SPEED

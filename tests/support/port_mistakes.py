@@ -123,6 +123,38 @@ def edited(folder, file, old, new):
     return ["node", str(copy / "main.mjs")]
 
 
+ASKING = """
+import { readSync, writeSync } from "node:fs";
+const chunk = Buffer.alloc(1 << 16), number = (x) => (Object.is(x, -0) ? "-0" : x);
+export function ask(...words) {
+  writeSync(1, `${words.flat().map(number).join(" ")}\\n`);
+  let line = "";
+  while (!line.endsWith("\\n")) line += chunk.toString("utf8", 0, readSync(0, chunk));
+  return line.split(" ").slice(1).map(Number);
+}
+export const contents = (world, point) => ask("contents", point)[0];
+export function trace(world, ...query) {
+  const hit = ask("trace", ...query), floats = hit.map(Math.fround);
+  return { allsolid: !!hit[0], fraction: floats[2], endpos: floats.slice(3, 6), normal: floats.slice(6, 9),
+    surfaceFlags: hit[10], entity: hit[12] };
+}
+"""
+
+
+def asking(folder, viewheight):
+    """The command of a copy of the example that asks for its collision, and assumes a view height."""
+    command = edited(folder, "main.mjs", '"collision json"', '"collision ask"')
+    main = Path(command[1])
+    main.with_name("collision.mjs").write_text(ASKING)
+    text = (
+        main.read_text()
+        .replace(" viewheight", "")
+        .replace("state = {}", f"state = {{ viewheight: {viewheight} }}")
+    )
+    main.write_text(text.replace('  "trace",\n  "contents",\n', ""))
+    return command
+
+
 def _twin(world, name, replacement):
     with mock.patch.object(facets._Planes, name, replacement):
         plain = PlainMap(world.data)

@@ -123,6 +123,10 @@ def _lines(report: PortReport, every_miss: bool) -> Iterator[str]:
         yield f"{counts['mismatches']:,} of {counts['checked']:,} {kind}s differ on {report.map}{others}."
         fields = report.compared[kind]
         yield f"  Compared: {', '.join(fields) if len(fields) < _MOST_FIELDS else f'{len(fields)} fields'}."
+        if len(fields) >= _MOST_FIELDS and (masked := [each for each in fields if "&" in each]):
+            yield f"  Only some bits: {', '.join(masked)}."
+        if kind == "frame" and report.inputs:
+            yield f"  Input only: {', '.join(report.inputs)}."
     if report.tolerance:
         yield f"Allowed in a frame: {_listed(report.tolerance)}."
         yield f"  The worst within that: {_listed(report.worst) or 'none'}."

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.qvm.interpreter.arithmetic import branch_taken
+    from verimove.qvm.interpreter.arithmetic import binary, branch_taken
     from verimove.qvm.interpreter.execution import (
         LARGEST_STACK,
         RETURNED,

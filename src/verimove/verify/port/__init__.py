@@ -10,7 +10,7 @@ goes through these stages:
     4. compare    batches.py           ask the port and the reference (reference.py), and tally the answers
     5. diagnose   diagnosis/           group the mismatches by cause, by mutating the reference
     6. shrink     shrinking.py         make one case of each cause as simple as it can be
-    7. report     findings.py          describe each cause; report.py adds the counts, coverage and drift
+    7. report     findings.py          describe each cause, with steps.py; report.py adds counts and coverage
     8. save       saved_cases.py       write each finding's case, which `rerun` asks again later
 
 Stages 2, 5 and 7 look inside the reference. For that it runs as instrumented bytecode: see bytecode/.

@@ -17,7 +17,7 @@ from verimove.verify.port.comparison import AnsweredCases, Comparator, Tolerance
 from verimove.verify.port.reference import Reference
 
 _KEPT_OF_A_BATCH = 48  # failures
-_KEPT_IN_ALL = 1000
+_KEPT_IN_ALL = 2500
 
 
 class RandomStream(enum.IntEnum):

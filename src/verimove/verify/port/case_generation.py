@@ -81,7 +81,7 @@ _WORLD_LIMIT = 32767  # of a point's coordinates
 class FrameScope(NamedTuple):
     """Which frames may be generated."""
 
-    carried: Array  # for each word of a frame: whether the port is sent it
+    bits: Array  # for each word of a frame: those that the port has declared
     plain: bool = False  # keep to what a player's keys can bring about
 
 
@@ -130,13 +130,14 @@ class FrameGenerator:
         self._default = reference.default_case("move")
         self._msec_range = _PLAIN_MSEC if scope.plain else _ANY_MSEC
         in_state = self.layout.words < len(STATE)
-        is_free = scope.carried
+        is_free = carried = scope.bits != 0
         if scope.plain:
             is_free = is_free & np.isin(self.layout.words, self.layout.find(_PLAIN_FIELDS))
         self.free_words = np.flatnonzero(is_free)
         self.deciding_words = self.free_words
         # Play itself may change a word of the state that the port carries, even one that is not free.
-        self._fixed_words = np.flatnonzero(~np.where(in_state, scope.carried, is_free))
+        self._fixed_words = np.flatnonzero(~np.where(in_state, carried, is_free))
+        self._bits = scope.bits
         self._float_words = np.flatnonzero(self.layout.floats)
         limits = np.full(len(self.layout), _SMALL)
         if not isinstance(reference.model, Quake3):
@@ -211,6 +212,7 @@ class FrameGenerator:
         frames.view(np.float32)[:, at] = floats.clip(self._low[at], self._high[at])
         frames[:, self._weapon_slots] = urban_terror.playable_slots(frames[:, self._weapon_slots])
         frames[:, self._fixed_words] = self._default[self._fixed_words]
+        frames ^= (frames ^ self._default) & ~self._bits
         frames[:, SERVER_TIME] = np.maximum(frames[:, COMMAND_TIME] + msec, 0)
         return frames
 

@@ -31,6 +31,7 @@ from verimove.verify.port.reference import Reference
 from verimove.verify.port.report import Coverage, PortReport, measure_coverage, measure_drift
 from verimove.verify.port.rows import MOVE_RESULT, NOUNS
 from verimove.verify.port.saved_cases import save_case
+from verimove.verify.port.steps import FrameHistory
 from verimove.verify.trace import TRACES_PER_POINT
 
 # How many cases of each kind are compared by default, and how many make a batch. A port is slow if it takes
@@ -41,7 +42,7 @@ _BATCH = 50_000
 _SLOW_BATCH = 5000
 _MOST_CASES = 10**11  # the list of their tasks must fit in memory
 _SEARCHES = 4  # guided ones, each from its own seed
-_KEPT_OF_FIRST_BATCH = 400  # failures
+_KEPT_OF_FIRST_BATCH = {"move": _SLOW_BATCH, "trace": 400, "contents": 400}  # failures
 _NO_CASES = "there is nothing to compare: the port must answer move, trace or contents, for some cases"
 
 
@@ -73,8 +74,8 @@ def check_port(
     named field. By default every bit must agree. `drift_limit` is the distance, in the map's units, within
     which 95% of runs must end when the port goes on from its own answers for a second.
 
-    The same `seed` gives the same cases. `jobs` is a number of processes, or a `Campaign`. If `out` names a
-    folder, each finding's case is saved there.
+    The same `seed` gives the same cases. `jobs` is a number of processes, or a `Campaign`, whose `progress`
+    and `notice` also hear of the diagnosis. If `out` names a folder, each finding's case is saved there.
 
     A port that crashes, hangs or prints rubbish during a case gives a finding. `BadInput` is raised if it
     cannot start, declares an unknown field or answers nothing that was asked for, or if a value is bad.
@@ -103,9 +104,7 @@ def check_port(
         report = PortReport(map=world.name, seed=seed, tolerance=limits)
         for kind, tally in tallies.items():
             _add_tally(report, check, tally)
-            for finding, case in _findings(check, tally):
-                if kind == "move":
-                    finding.steps = list(check.instrumented.describe_steps(case))
+            for finding, case in _findings(check, tally, campaign):
                 if out is not None:
                     finding.file = str(save_case(Path(out), check.reference, kind, case, finding))
                 report.findings.append(finding)
@@ -150,8 +149,8 @@ def _default_world(declared: Declarations) -> maps.World:
 def _set_up(port: Port, reference: Reference, plain: bool, tolerance: Tolerance, seed: int) -> PortCheck:
     with reading("the port's declarations"):
         requests = request_formats(port.declared, reference.layout)
-    carried = np.isin(reference.layout.words, requests["move"].sent if "move" in requests else ())
-    return PortCheck(port, requests, reference, FrameScope(carried, plain), tolerance, seed)
+    bits = requests["move"].varied if "move" in requests else np.zeros(len(reference.layout), np.int32)
+    return PortCheck(port, requests, reference, FrameScope(bits, plain), tolerance, seed)
 
 
 def _case_counts(check: PortCheck, frames: int | None, traces: int | None) -> dict[str, int]:
@@ -175,7 +174,7 @@ def _fingerprint(check: PortCheck) -> str:
     model = check.reference.model
     world = check.reference.world
     of_model = model._describe(), getattr(model, "profile", None), model.default_settings
-    of_scope = check.scope.carried.tolist(), check.scope.plain, bool(check.tolerance), check.seed, _SEARCHES
+    of_scope = check.scope.bits.tolist(), check.scope.plain, bool(check.tolerance), check.seed, _SEARCHES
     text = repr((of_model, world.sha256, world.collision, world.solids, of_scope))
     return hashlib.sha256(text.encode() + world.bsp.shaders.tobytes()).hexdigest()[:24]
 
@@ -212,7 +211,7 @@ def _run_batches(check: PortCheck, campaign: Campaign, counts: dict[str, int]) -
     size = _SLOW_BATCH if check.port.declared.one_at_a_time else _BATCH
     for kind, count in counts.items():
         cases, expected = check.make_batch(kind, 0, min(count, _SLOW_BATCH))
-        tallies[kind] = check.compare(kind, cases, expected, _KEPT_OF_FIRST_BATCH)
+        tallies[kind] = check.compare(kind, cases, expected, _KEPT_OF_FIRST_BATCH[kind])
         digest.update(tallies[kind].controls.cases.tobytes() + tallies[kind].failures.got.tobytes())
         for number, first in enumerate(range(len(cases), count, size), 1):
             tasks.append(partial(run_batch, check, kind, number, min(size, count - first)))
@@ -225,21 +224,33 @@ def _run_batches(check: PortCheck, campaign: Campaign, counts: dict[str, int]) -
 def _add_tally(report: PortReport, check: PortCheck, tally: BatchTally) -> None:
     request = check.requests[tally.kind]
     report._add_counts(NOUNS[tally.kind], dict(tally.counts))
-    report.compared[NOUNS[tally.kind]] = request.result.fields(request.read.tolist())
+    report.compared[NOUNS[tally.kind]] = request.compared_names()
+    if tally.kind == "move":
+        report.inputs = request.input_names()
     for word, error in zip(request.read, tally.worst.tolist(), strict=True):
         name = request.result.owners[word]
         if error > report.worst.get(name, 0):
             report.worst[name] = error
 
 
-def _findings(check: PortCheck, tally: BatchTally) -> Iterator[tuple[Finding, Array]]:
+def _findings(check: PortCheck, tally: BatchTally, campaign: Campaign) -> Iterator[tuple[Finding, Array]]:
     """Each finding with its shrunk case: breakages first, and then causes from the commonest down."""
-    yield from findings.of_breakages(check, tally)
+    noun = NOUNS[tally.kind]
+    history = None
+    if tally.kind == "move" and (tally.breakages or len(tally.failures.cases)):
+        history = FrameHistory(check, tally.controls.cases)
+    for finding, case in findings.of_breakages(check, tally):
+        finding.steps = history.listing(case)[0] if history else []
+        yield finding, case
     if not len(tally.failures.cases):
         return
-    if tally.kind == "move":
-        causes = list(FrameDiagnosis(check, tally.failures, tally.controls).causes())
+    campaign.notice(f"{tally.counts['mismatches']:,} of the {noun}s differ; looking for the causes")
+    if history:
+        causes = FrameDiagnosis(history, tally.failures, tally.controls).causes(campaign.progress)
     else:
         causes = diagnose_queries(check, tally.kind, tally.failures)
-    for cause in sorted(causes, key=lambda each: -each.cases):
-        yield findings.of_cause(check, tally.kind, cause)
+    for done, cause in enumerate(sorted(causes, key=lambda each: -each.cases)):
+        campaign.notice(f"shrinking a {noun} for cause {done + 1} of {len(causes)}")
+        campaign.progress(done, len(causes))
+        yield findings.of_cause(check, tally.kind, cause, history)
+    campaign.progress(len(causes), len(causes))

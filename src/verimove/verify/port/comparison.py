@@ -60,12 +60,20 @@ class Comparator:
         for name, limit in tolerance.items():
             limits[request.result.find_any(name)] = limit
         self._limits = limits[request.read]
+        self._is_masked = bool((request.compared != -1).any())
+
+    def as_compared(self, expected: Array, got: Array) -> Array:
+        """The port's words, with the reference's bits wherever a declared mask leaves them out."""
+        if not self._is_masked:
+            return got
+        mask = self.request.compared
+        return np.asarray(got & mask | expected[:, self.request.read] & ~mask)
 
     def errors(self, expected: Array, got: Array) -> Array:
         """How far each word is off. A NaN is infinitely far from a number."""
         read = self.request.read
         ours = self.request.result.numbers(expected[:, read], read)
-        theirs = self.request.result.numbers(got, read)
+        theirs = self.request.result.numbers(self.as_compared(expected, got), read)
         same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
         with np.errstate(invalid="ignore"):
             errors = np.where(same, 0, abs(ours - theirs))
@@ -73,7 +81,7 @@ class Comparator:
 
     def wrong(self, expected: Array, got: Array) -> Array:
         """Whether each word is wrong."""
-        wrong: Array = expected[:, self.request.read] != got
+        wrong: Array = expected[:, self.request.read] != self.as_compared(expected, got)
         rows = np.flatnonzero(wrong.any(1))
         if not len(rows):
             return wrong
@@ -84,6 +92,16 @@ class Comparator:
         else:
             wrong[rows] = errors > self._limits
         return wrong
+
+    def wrong_bits(self, expected: Array, got: Array) -> Array:
+        """The bits that differ in each wrong word."""
+        bits = (expected[:, self.request.read] ^ got) & self.request.compared
+        return np.asarray(bits * self.wrong(expected, got))
+
+    def wrong_parts(self, expected: Array, got: Array) -> Array:
+        """For each word, 1 if it is wrong. Each bit of a word of flags is a part of its own."""
+        bits = self.wrong_bits(expected, got)
+        return np.where(self.request.result.flags[self.request.read], bits, bits != 0)
 
     def fails(self, expected: Array, got: Array) -> Array:
         """Whether each case has a wrong word."""
@@ -105,8 +123,8 @@ class Comparator:
 
     def varied_sample(self, failures: AnsweredCases, count: int) -> AnsweredCases:
         """Take failures in turn from each pattern of wrong words and far-off words, so rare patterns stay."""
-        wrong = self.wrong(failures.expected, failures.got)
+        wrong = self.wrong_parts(failures.expected, failures.got)
         far = self.errors(failures.expected, failures.got) > ROUNDING[FLOATS]
         turns: dict[bytes, Iterator[int]] = defaultdict(itertools.count)
-        ranks = [next(turns[bytes(pattern)]) for pattern in np.packbits(np.hstack([wrong, far]), 1)]
+        ranks = [next(turns[bytes(pattern)]) for pattern in np.hstack([wrong, far])]
         return failures.take(np.sort(np.argsort(ranks, kind="stable")[:count]))

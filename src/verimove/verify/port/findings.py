@@ -15,6 +15,7 @@ from verimove.verify.port.comparison import AnsweredCases, Comparator
 from verimove.verify.port.diagnosis import Cause
 from verimove.verify.port.rows import NOUNS, number_text
 from verimove.verify.port.shrinking import shrink
+from verimove.verify.port.steps import FrameHistory, Parting
 
 # How often the port is asked while a case shrinks. Each try of the last three problems restarts it.
 _TRIES = {"differs": 500, "crash": 40, "rubbish": 40, "hang": 3}
@@ -54,8 +55,13 @@ class Finding(msgspec.Struct, kw_only=True):
 
     `case` has the case's numbers by name; for a frame, only those that are not a new player's. `request` is
     the case as a line of the protocol. `differences` are the numbers that the port has wrong, `steps` what
-    the reference did in the frame, and `questions` the traces that the port asked for. `file` is where the
-    case is saved, if it is.
+    the reference did in the frame, and `questions` the traces and contents that the port asked for. `file` is
+    where the case is saved, if it is.
+
+    For a frame, `function` is the reference's function that is blamed, if one is. `first_difference` names
+    the wrong field or bits that the reference is done with first, and the line that writes them. `parting` is
+    the first query on which a port that asks and the reference part: its `text`, and its indices `step` and
+    `question`, either of which may be None.
     """
 
     kind: str
@@ -69,33 +75,60 @@ class Finding(msgspec.Struct, kw_only=True):
     steps: list[str] = []
     questions: list[str] = []
     file: str | None = None
+    function: str = ""
+    first_difference: str = ""
+    parting: Parting | None = None
 
     __copy__ = copy.deepcopy
 
     def lines(self, most: int = 40) -> Iterator[str]:
-        """Yield the lines that `verify port` prints, with at `most` so many items of each list."""
+        """Yield the lines that `verify port` prints, with at `most` so many items of each list.
+
+        The query on which the two sides part is marked with `>`, and is never left out.
+        """
         most = integer(most, "most")
         first, *more = self.cause.splitlines()
         yield f"{first[0].upper()}{first[1:]}"
         yield from (f"    {line}" for line in more)
         values = ", ".join(f"{name} {number_text(each)}" for name, each in self.case.items())
         yield f"  The {self.kind}: {values}"
-        titles = "Differs", "The reference's steps", "The port asked"
-        sections: list[Sequence[object]] = [self.differences, self.steps, self.questions]
-        for title, items in zip(titles, sections, strict=True):
+        if self.parting:
+            yield f"  The queries part at >: {self.parting.text}"
+        if self.first_difference:
+            yield f"  The first field to differ: {self.first_difference}"
+        sections: list[tuple[str, Sequence[object], int | None]] = [
+            ("Differs", self.differences, None),
+            ("The reference's steps", self.steps, self.parting.step if self.parting else None),
+            ("The port asked", self.questions, self.parting.question if self.parting else None),
+        ]
+        for title, items, marked in sections:
             if items:
                 yield f"  {title}:"
-                yield from (f"    {each}" for each in items[:most])
-            if len(items) > most:
-                yield f"    and {len(items) - most} more"
+                yield from _listed(items, most, marked)
         if self.file:
             yield f"  The case is in {self.file}"
+
+
+def _listed(items: Sequence[object], most: int, marked: int | None) -> Iterator[str]:
+    """The first items. If the marked one is not among them, half give way to those up to and after it."""
+    shown = list(range(min(most, len(items))))
+    if marked is not None and marked >= most:
+        around = max(most // 2, 1)
+        first = min(marked - around // 2, len(items) - around)
+        shown = sorted({*shown[: most - around], *range(first, first + around)})
+    for before, at in zip([-1, *shown], shown, strict=False):
+        if at > before + 1:
+            yield f"    … {at - before - 1} more"
+        yield f"  {'>' if at == marked else ' '} {items[at]}"
+    if rest := len(items) - 1 - max(shown, default=-1):
+        yield f"    and {rest} more"
 
 
 def differences(comparator: Comparator, expected: Array, got: Array) -> list[Difference]:
     """List the wrong words of one case."""
     layout = comparator.request.result
     found = []
+    got = comparator.as_compared(expected[None], got[None])[0]
     for at in np.flatnonzero(comparator.wrong(expected[None], got[None])[0]).tolist():
         word = comparator.request.read[at]
         pair = np.array([expected[word], got[at]])
@@ -133,8 +166,13 @@ def new_finding(
     )
 
 
-def of_cause(check: PortCheck, kind: str, cause: Cause) -> tuple[Finding, Array]:
-    """Shrink a cause's example so that it still shows that cause. Return the finding and its case."""
+def of_cause(
+    check: PortCheck, kind: str, cause: Cause, history: FrameHistory | None
+) -> tuple[Finding, Array]:
+    """Shrink a cause's example so that it still shows that cause. Return the finding and its case.
+
+    `history` is for a frame.
+    """
     reference = check.reference
     request = check.requests[kind]
     comparator = check.comparator(kind)
@@ -160,7 +198,15 @@ def of_cause(check: PortCheck, kind: str, cause: Cause) -> tuple[Finding, Array]
     case = small.cases[0]
     finding = new_finding(request, case, reference.default_case(kind), cause.kind, cause.text, cause.cases)
     finding.differences = differences(comparator, small.expected[0], small.got[0])
-    finding.questions = check.port.traces_asked(reference.world, request, case)
+    finding.function = cause.function if cause.kind != "state" else ""
+    asked = check.port.queries_asked(reference.world, request, case)
+    finding.questions = list(map(str, asked))
+    if history:
+        finding.steps, step_numbers = history.listing(case)
+        finding.first_difference = history.first_difference(
+            case, comparator.wrong_bits(small.expected, small.got)[0]
+        )
+        finding.parting = history.parting(case, asked, step_numbers)
     return finding, case
 
 

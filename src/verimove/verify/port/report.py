@@ -130,6 +130,7 @@ def measure_drift(check: PortCheck, limit: float | None) -> Drift:
     Both sides get the same plain commands. A run in which the port skips a frame is left out.
     """
     request = check.requests["move"]
+    comparator = check.comparator("move")
     of_state = request.read < len(STATE)
     scope = check.scope._replace(plain=True)
     generator = FrameGenerator(check.reference, scope, check.starts, check.rng(RandomStream.DRIFT))
@@ -139,10 +140,11 @@ def measure_drift(check: PortCheck, limit: float | None) -> Drift:
         ours[:, SERVER_TIME] = ours[:, COMMAND_TIME] + USUAL_FRAME_MSEC
         theirs[:, len(STATE) :] = ours[:, len(STATE) :]
         answers = check.port.ask(check.reference.world, request, theirs)
-        theirs[:, request.read[of_state]] = answers.words[:, of_state]
         going = (answers.statuses == ANSWERED) & (not answers.breakages)
-        ours = generator.following(ours[going], check.reference.frames(ours[going]), _DRIFT_KEY_CHANGES)
-        theirs = theirs[going]
+        results = check.reference.frames(ours[going])
+        ours = generator.following(ours[going], results, _DRIFT_KEY_CHANGES)
+        theirs = ours.copy()  # the reference keeps up whatever the port does not give
+        theirs[:, request.read[of_state]] = comparator.as_compared(results, answers.words[going])[:, of_state]
     origin = STATE.find(["origin"])
     offsets = ours.view(np.float32)[:, origin] - theirs.view(np.float32)[:, origin].astype(float)
     gaps = np.linalg.norm(offsets, axis=1)
@@ -162,7 +164,8 @@ class PortReport(msgspec.Struct, kw_only=True):
     reference gives the same after a tiny nudge. The port `skipped` some. On those that `broke` it, it
     crashed, hung or printed rubbish. The rest of a batch in which it broke too often is `unasked`.
 
-    `compared` names the fields of each kind. `tolerance` is the error that was allowed in each field, and
+    `compared` names the fields of each kind, with any masks, and `inputs` those of a frame that were varied
+    and not compared. `tolerance` is the error that was allowed in each field, and
     `worst` the largest that passed. `drift` is measured only with a tolerance or a limit, and `coverage` only
     on generated frames. After `rerun`, `files` says how many cases of each file were asked.
     """
@@ -178,6 +181,7 @@ class PortReport(msgspec.Struct, kw_only=True):
     borderline: int = 0
     kinds: dict[str, dict[str, int]] = {}
     compared: dict[str, list[str]] = {}
+    inputs: list[str] = []
     tolerance: dict[str, float] = {}
     worst: dict[str, float] = {}
     drift: Drift | None = None

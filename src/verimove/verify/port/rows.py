@@ -12,12 +12,15 @@ from verimove.movement import COMMAND, DETAILS, PLAYER_STATE
 from verimove.recordings import flat_names
 from verimove.recordings.tables import heading_key
 
+_FLAGS = "flags", "buttons", "contents", "watertype"  # the endings of their names
+
 
 class RowLayout:
     """The meaning of each word of a row, which holds the fields of some dtypes one after another.
 
     For each word, `names` has its name (origin_z), `owners` its field's (origin), and `floats` whether it is
-    a binary32. All other words are int32. `words` has the positions of them all.
+    a binary32. All other words are int32, and `flags` says which of those are sets of bits. `words` has the
+    positions of them all.
     """
 
     def __init__(self, *parts: np.dtype[Any]) -> None:
@@ -27,6 +30,7 @@ class RowLayout:
         self.names = [flat for name, each in fields for flat in flat_names(name, each.shape)]
         self.owners = [name for name, each in fields for _ in flat_names(name, each.shape)]
         self.floats = np.array([self.record[name].base.kind == "f" for name in self.owners])
+        self.flags = np.array([name.lower().endswith(_FLAGS) for name in self.names])
         self.words = np.arange(len(self.names))
         self._words_by_key: dict[str, list[int]] = {}
         for at, (name, owner) in enumerate(zip(self.names, self.owners, strict=True)):
@@ -51,6 +55,10 @@ class RowLayout:
         """Convert to doubles. `rows` holds only these `words` of the layout."""
         with np.errstate(invalid="ignore"):
             return np.where(self.floats[words], rows.view(np.float32), rows)
+
+    def number(self, row: Array, word: int) -> float:
+        """One word of a whole row, as a float or an int."""
+        return float(row.view(np.float32)[word]) if self.floats[word] else int(row[word])
 
     def has(self, name: str) -> bool:
         """Whether a field or a word has this name. Letter case and underscores do not matter."""
@@ -134,12 +142,19 @@ def number_text(value: float) -> str:
     return str(value if isinstance(value, int) else np.float32(value)).removesuffix(".0")
 
 
+def bits_text(bits: int) -> str:
+    """Name one bit of a word, or several."""
+    return f"bit{'s' if bits.bit_count() > 1 else ''} 0x{bits:X}"
+
+
 def vector_text(values: Iterable[float]) -> str:
     """Write a vector in brackets."""
     return f"({', '.join(map(number_text, values))})"
 
 
-def trace_text(start: Array, end: Array, fraction: float, normal: Array, allsolid: bool) -> str:
+def trace_text(
+    start: Iterable[float], end: Iterable[float], fraction: float, normal: Array, allsolid: bool
+) -> str:
     """Write a trace and what it met, as the steps of a finding show it."""
     met = f"fraction {number_text(fraction)}, normal {vector_text(normal)}" if fraction != 1 else "clear"
     return f"trace {vector_text(start)} to {vector_text(end)}: {'all solid' if allsolid else met}"

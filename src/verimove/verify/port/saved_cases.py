@@ -101,7 +101,9 @@ def _ask(port: Port, world: World, recorded: _RecordedCases, report: PortReport)
     got = np.where(is_recorded, answers.words, _UNRECORDED).astype(np.int32)
     failing = np.flatnonzero(comparator.fails(expected, got) & (answers.statuses == ANSWERED))
     report._add_counts(noun, answers.counts() | {"mismatches": len(failing)})
-    report.compared[noun] = request.result.fields(request.read[is_recorded.any(0)].tolist())
+    report.compared[noun] = request.compared_names(is_recorded.any(0))
+    if request.kind == "move":
+        report.inputs = request.input_names()
     if answers.breakages:
         at, breakage = next(iter(answers.breakages.items()))
         count = len(answers.breakages)
@@ -113,7 +115,7 @@ def _ask(port: Port, world: World, recorded: _RecordedCases, report: PortReport)
             text = f"{len(failing):,} of {len(cases):,} {noun}s differ; the first is number {at}"
         finding = new_finding(request, cases[at], default, "unknown", text, len(failing))
         finding.differences = differences(comparator, expected[at], got[at])
-        finding.questions = port.traces_asked(world, request, cases[at])
+        finding.questions = list(map(str, port.queries_asked(world, request, cases[at])))
         yield finding
 
 
@@ -134,7 +136,9 @@ def _cases_in(recorded: recordings.AnyRecording, declared: Declarations) -> Iter
                 yield from (_frames_in(recorded, runs, declared) for runs in recorded.sets.values())
         elif isinstance(recorded, recordings.TraceRecording):
             sets = recorded.sets()
-            for kind, request in request_formats(declared._replace(move=None), rows.TRACE_QUERY).items():
+            for kind, request in request_formats(
+                declared._replace(move=None, inputs=()), rows.TRACE_QUERY
+            ).items():
                 columns = sets.get(f"{NOUNS[kind]}s", {})
                 if count := max(map(len, columns.values()), default=0):
                     yield _with_results(request, request.case.pack(columns, count), columns)

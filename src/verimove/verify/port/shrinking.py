@@ -53,7 +53,7 @@ def _edits(request: RequestFormat, default: Array, case: Array) -> Iterator[Call
             elif level < len(_INTEGER_GRIDS) and _AMOUNT.search(layout.names[word]):
                 yield partial(_with_rounder_integer, word, _INTEGER_GRIDS[level])
     for word in odd.tolist():
-        if layout.names[word].lower().endswith(("flags", "buttons")):
+        if layout.flags[word]:
             yield from (partial(_without_bit, word, bit) for bit in range(_FLAG_BITS))
 
 

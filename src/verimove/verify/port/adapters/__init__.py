@@ -1,6 +1,7 @@
 """Adapters, which put cases to a port behind one interface, `Port`.
 
 base.py              `Port`, what a port declares, and carrying on after a case that breaks it
+declared_fields.py   the names and masks in its declarations
 python_functions.py  a port that is Python functions
 line_protocol.py     a port that is a program, which speaks the protocol of docs/ports.md
 line_codec.py        rows of words to lines of that protocol, and back

@@ -11,6 +11,12 @@ from verimove.arguments import Array, real
 from verimove.errors import BadInput
 from verimove.maps import World
 from verimove.verify.port import rows
+from verimove.verify.port.adapters.declared_fields import (
+    ALL_BITS,
+    bits_by_word,
+    declared_names,
+    words_and_masks,
+)
 from verimove.verify.port.rows import FIRST_SETTING, MOVE_RESULT, STATE, TRACE_QUERY, TRACE_RESULT, RowLayout
 
 TIMEOUT = 3.0  # seconds
@@ -32,6 +38,7 @@ class Declarations(NamedTuple):
     contents: bool = False
     collision: str = "own"  # as in the protocol; or "given", for functions that get the world
     one_at_a_time: bool = False
+    inputs: Sequence[str] = ()
 
 
 class RequestFormat(NamedTuple):
@@ -43,27 +50,82 @@ class RequestFormat(NamedTuple):
     result: RowLayout
     sent: Array  # the words of a case that the port is sent, in order
     read: Array  # the words of a result that it gives, in order
+    compared: Array  # for each of those, the bits that count
+    varied: Array  # for each word of a case, the bits that may differ from the default
+
+    def compared_names(self, which: Array | slice = slice(None)) -> list[str]:
+        """Name the fields that are compared, or those of some of the words that are read."""
+        return declared_names(self.result, self.read[which], self.compared[which])
+
+    def input_names(self) -> list[str]:
+        """Name the fields of a frame's state that are varied and not compared."""
+        bits = self.varied[: len(STATE)] & ~bits_by_word(self.result, self.read, self.compared)[: len(STATE)]
+        return declared_names(STATE, np.flatnonzero(bits), bits[bits != 0])
+
+
+class Query(NamedTuple):
+    """A trace or a point that was asked for during a frame."""
+
+    arguments: tuple[float, ...]  # the numbers of its request
+    answer: tuple[Any, ...]  # a trace's fraction, normal and allsolid, or the contents
+
+    @property
+    def is_trace(self) -> bool:
+        """Whether it is no query of contents."""
+        return len(self.arguments) == len(TRACE_QUERY)
+
+    def __str__(self) -> str:
+        if self.is_trace:
+            return rows.trace_text(self.arguments[:3], self.arguments[3:6], *self.answer)
+        return f"contents at {rows.vector_text(self.arguments)}: {self.answer[0]}"
 
 
 def request_formats(declared: Declarations, frame: RowLayout) -> dict[str, RequestFormat]:
     """The format of each kind of request that a port answers. `frame` is the reference's layout."""
     formats = []
     if declared.trace is not None:
-        read = TRACE_RESULT.find(declared.trace or TRACE_RESULT.names)
-        formats.append(RequestFormat("trace", "hit", TRACE_QUERY, TRACE_RESULT, TRACE_QUERY.words, read))
+        formats.append(_query_format("trace", "hit", declared.trace or TRACE_RESULT.names))
     if declared.contents:
-        query, result = rows.QUERIES["contents"]
-        formats.append(RequestFormat("contents", "holds", query, result, query.words, result.words))
+        formats.append(_query_format("contents", "holds", rows.POINT_RESULT.names))
     if declared.move is not None:
-        state = STATE.find(declared.move) if declared.move else STATE.words
-        settings = frame.find(declared.settings)
-        details = MOVE_RESULT.find(declared.details)
-        if (settings < FIRST_SETTING).any() or (details < len(STATE)).any():
-            raise BadInput("fields of the state are named after `move`, and are neither settings nor details")
-        sent = np.concatenate([np.arange(len(STATE), FIRST_SETTING), settings, state])
-        read = np.concatenate([state, details])
-        formats.append(RequestFormat("move", "moved", frame, MOVE_RESULT, sent, read))
+        formats.append(_move_format(declared, frame))
+    elif declared.inputs:
+        raise BadInput("`inputs` are fields of a frame, and the port does not answer move")
     return {each.kind: each for each in formats}
+
+
+def _query_format(kind: str, reply: str, names: Sequence[str]) -> RequestFormat:
+    query, result = rows.QUERIES[kind]
+    varied = np.full(len(query), ALL_BITS, np.int32)
+    return RequestFormat(kind, reply, query, result, query.words, *words_and_masks(result, names), varied)
+
+
+def _move_format(declared: Declarations, frame: RowLayout) -> RequestFormat:
+    inputs, input_masks = words_and_masks(STATE, declared.inputs)
+    input_bits = bits_by_word(STATE, inputs, input_masks)
+    if declared.move:
+        state, state_masks = words_and_masks(STATE, declared.move)
+    else:  # all that is not an input
+        state = np.flatnonzero(input_bits != ALL_BITS)
+        state_masks = ~input_bits[state]
+    if len(both := np.flatnonzero(input_bits & bits_by_word(STATE, state, state_masks))):
+        names = ", ".join(STATE.fields(both.tolist()))
+        raise BadInput(f"{names} is in both `move` and `inputs`; choose one, or give masks that share no bit")
+    if masked := [each for each in declared.settings if "&" in each]:
+        raise BadInput(f"{masked[0]!r:.60}: a setting takes no mask")
+    settings = frame.find(declared.settings)
+    details, detail_masks = words_and_masks(MOVE_RESULT, declared.details)
+    if (settings < FIRST_SETTING).any() or (details < len(STATE)).any():
+        raise BadInput("fields of the state are named after `move`, and are neither settings nor details")
+    read = np.concatenate([state, details])
+    if not len(read):
+        raise BadInput("every field is one of the `inputs`, so there is nothing to compare")
+    whole = np.concatenate([np.arange(len(STATE), FIRST_SETTING), settings])
+    varied = bits_by_word(frame, np.concatenate([state, inputs]), np.concatenate([state_masks, input_masks]))
+    varied[whole] = ALL_BITS
+    sent = np.concatenate([whole, state, inputs[~np.isin(inputs, state)]])
+    compared = np.concatenate([state_masks, detail_masks])
+    return RequestFormat("move", "moved", frame, MOVE_RESULT, sent, read, compared, varied)
 
 
 def checked_timeout(timeout: float) -> float:
@@ -91,7 +153,7 @@ class AskedBatch(NamedTuple):
     words: Array  # for each case, those that `request` reads
     statuses: Array
     breakages: dict[int, Breakage]  # by the number of the case
-    traces: list[tuple[Any, ...]]  # the first few that the port asked for, as arguments of `trace_text`
+    queries: list[Query] | None  # the first that the port asked for, if they are wanted
 
     def counts(self) -> dict[str, int]:
         """Count the cases of each status."""
@@ -112,11 +174,16 @@ class Port(ABC):
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def ask(self, world: World, request: RequestFormat, cases: Array) -> AskedBatch:
-        """Put cases to the port. When it breaks, find the case that broke it, and go on after that one."""
+    def ask(self, world: World, request: RequestFormat, cases: Array, logged: bool = False) -> AskedBatch:
+        """Put cases to the port. When it breaks, find the case that broke it, and go on after that one.
+
+        If `logged`, the queries that the port asks are kept.
+        """
         count = len(cases)
         words = np.zeros((count, len(request.read)), np.int32)
-        batch = AskedBatch(world, request, cases, words, np.full(count, UNASKED, np.uint8), {}, [])
+        batch = AskedBatch(
+            world, request, cases, words, np.full(count, UNASKED, np.uint8), {}, [] if logged else None
+        )
         budget = _BREAKAGE_BUDGET
         at = 0
         while at < count and budget > 0:
@@ -139,11 +206,11 @@ class Port(ABC):
             at = max(at, culprit + 1)
         return batch
 
-    def traces_asked(self, world: World, request: RequestFormat, case: Array) -> list[str]:
-        """List the traces that the port asks for while it answers one case."""
+    def queries_asked(self, world: World, request: RequestFormat, case: Array) -> list[Query]:
+        """List the traces and contents that the port asks for while it answers one case."""
         if self.declared.collision != "ask":
             return []
-        return [rows.trace_text(*each) for each in self.ask(world, request, case[None]).traces]
+        return self.ask(world, request, case[None], logged=True).queries or []
 
     def stop(self) -> None:  # noqa: B027 (only some ports have one)
         """End the port's process, if it has one."""

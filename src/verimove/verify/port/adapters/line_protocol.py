@@ -14,7 +14,7 @@ from verimove.io import StrPath, cache
 from verimove.maps import World, map_export
 from verimove.recordings.tables import number_of
 from verimove.verify.port.adapters import base
-from verimove.verify.port.adapters.base import TIMEOUT, AskedBatch, Breakage, Port
+from verimove.verify.port.adapters.base import TIMEOUT, AskedBatch, Breakage, Port, Query, RequestFormat
 from verimove.verify.port.adapters.line_codec import from_lines, to_lines
 from verimove.verify.port.adapters.process import OutputEnded, PortProcess, ProtocolError
 from verimove.verify.port.adapters.watchdog import Watchdog
@@ -22,9 +22,12 @@ from verimove.verify.port.rows import POINT_QUERY, TRACE_QUERY
 
 _GREETING = "verimove 1"  # with the protocol's version
 _COLLISIONS = ("ask", "json", "bsp", "own")
-_DECLARATIONS = ("collision", "move", "settings", "details", "trace", "contents", "ready")
+_DECLARATIONS = ("collision", "move", "inputs", "settings", "details", "trace", "contents", "ready")
+_LISTS = {"move", "inputs", "settings", "details", "trace"}
 _START_TIMEOUTS = 10  # to start, and to load a map
-_MOST_LOGGED_TRACES = 200
+_MOST_LOGGED_QUERIES = 100_000
+_MOST_REMEMBERED_QUERIES = 1000
+_HIT = b"hit %d %d %r %r %r %r %r %r %r %r %d %d %d\n"
 _OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity as a binary32
 
 
@@ -106,6 +109,7 @@ class ProgramPort(Port):
         request = batch.request
         cases = batch.cases[at : span.stop, request.sent]
         text, starts = to_lines(request.kind, cases, request.case.floats[request.sent])
+        server = _QueryServer(batch) if self.declared.collision == "ask" else None
         try:
             with Watchdog(self.timeout, process.kill) as watchdog:
                 if not singly:  # from a thread, since the port's answers fill the other pipe meanwhile
@@ -114,7 +118,7 @@ class ProgramPort(Port):
                     if singly:
                         process.send(text[starts[at - span.start] : starts[at - span.start + 1]])
                     end = at + 1 if singly else span.stop
-                    count, status = self._read_answers(process, batch, batch.words[at:end])
+                    count, status = _read_answers(process, request, batch.words[at:end], server)
                     batch.statuses[at : at + count] = status
                     at += count
                     watchdog.reset()
@@ -127,44 +131,87 @@ class ProgramPort(Port):
             self._end(gently=False)
         return at, None
 
-    def _read_answers(self, process: PortProcess, batch: AskedBatch, rows: Array) -> tuple[int, int]:
-        """Read at least one answer into `rows`, and serve the port's queries. Return the count and status."""
-        reply = batch.request.reply
-        floats = batch.request.result.floats[batch.request.read]
-        while True:
-            process.wait_for_line()
-            if process.text.startswith(reply.encode(), process.at):  # the fast path, for many plain lines
-                count, process.at = from_lines(reply, process.text, process.at, rows, floats)
-                if count:
-                    return count, base.ANSWERED
-            words = process.read_words()
-            if not words:
-                continue
-            if words[0] == "skip":
-                return 1, base.SKIPPED
-            if words[0] == reply:
-                rows[0] = _parse_numbers(words, floats)
-                return 1, base.ANSWERED
-            if words[0] not in ("trace", "contents") or self.declared.collision != "ask":
-                line = " ".join(words)
-                raise ProtocolError(f"{line!r:.120}, where a line that starts with `{reply}` was due")
-            process.send(_serve_query(batch, words))
+
+class _QueryServer:
+    """Answers the `trace` and `contents` requests that a port makes while it works on a batch."""
+
+    def __init__(self, batch: AskedBatch) -> None:
+        self.world = batch.world
+        self.log = batch.queries
+        self.trace = np.zeros((1, len(TRACE_QUERY)), np.int32)
+        self.point = np.zeros((1, len(POINT_QUERY)), np.int32)
+        self._trace_arguments = (
+            *self.trace[0, :-1].view(np.float32).reshape(4, 3),
+            self.trace[0, -1:].reshape(()),
+        )
+        self._rows = {"trace": (self.trace, TRACE_QUERY), "contents": (self.point, POINT_QUERY)}
+        self._answers: dict[bytes, bytes] = {}  # by the request's line, since a frame repeats many
+
+    def answer_line(self, line: bytes) -> bytes:
+        """The fast path, for a line that starts with `trace ` or `contents `."""
+        if self.log is None and (known := self._answers.get(line)):
+            return known
+        if len(self._answers) == _MOST_REMEMBERED_QUERIES:
+            self._answers.clear()
+        kind = "trace" if line.startswith(b"trace") else "contents"
+        row, layout = self._rows[kind]
+        is_plain = from_lines(kind, line, 0, row, layout.floats)[0]
+        answer = self._answer(kind) if is_plain else self.answer_words(line.decode(errors="replace").split())
+        self._answers[line] = answer
+        return answer
+
+    def answer_words(self, words: list[str]) -> bytes:
+        """Answer any request."""
+        row, layout = self._rows[words[0]]
+        row[0] = _parse_numbers(words, layout.floats)
+        return self._answer(words[0])
+
+    def _answer(self, kind: str) -> bytes:
+        log = self.log if self.log is not None and len(self.log) < _MOST_LOGGED_QUERIES else None
+        if kind == "contents":
+            point = self.point[0].view(np.float32)
+            contents = int(self.world.contents(point))
+            if log is not None:
+                log.append(Query(tuple(point.tolist()), (contents,)))
+            return b"holds %d\n" % contents
+        allsolid, startsolid, fraction, endpos, normal, *rest = self.world.trace(
+            *self._trace_arguments
+        ).item()
+        if log is not None:
+            arguments = *self.trace[0, :-1].view(np.float32).tolist(), int(self.trace[0, -1])
+            log.append(Query(arguments, (fraction, normal, allsolid)))
+        line = _HIT % (allsolid, startsolid, fraction, *endpos.tolist(), *normal.tolist(), *rest)
+        return line.replace(b"nan", b"NaN").replace(b"inf", b"Infinity")
 
 
-def _serve_query(batch: AskedBatch, words: list[str]) -> bytes:
-    """Answer a `trace` or a `contents` that the port has asked."""
-    if words[0] == "contents":
-        point = _parse_numbers(words, POINT_QUERY.floats).view(np.float32)
-        return b"holds %d\n" % batch.world.contents(point)
-    row = _parse_numbers(words, TRACE_QUERY.floats)
-    start, end, mins, maxs = row[:-1].view(np.float32).reshape(4, 3)
-    hit = batch.world.trace(start, end, mins, maxs, row[-1:].reshape(()))
-    allsolid, startsolid, fraction, endpos, normal, *rest = hit.item()
-    if len(batch.traces) < _MOST_LOGGED_TRACES:
-        batch.traces.append((start, end, fraction, normal, allsolid))
-    numbers = int(allsolid), int(startsolid), fraction, *endpos.tolist(), *normal.tolist(), *rest
-    line = f"hit {' '.join(map(str, numbers))}\n"
-    return line.replace("nan", "NaN").replace("inf", "Infinity").encode()
+def _read_answers(
+    process: PortProcess, request: RequestFormat, rows: Array, server: _QueryServer | None
+) -> tuple[int, int]:
+    """Read at least one answer into `rows`, and serve the port's queries. Return the count and status."""
+    reply = request.reply
+    floats = request.result.floats[request.read]
+    while True:
+        process.wait_for_line()
+        if server and process.text.startswith((b"trace ", b"contents "), process.at):
+            start, process.at = process.at, process.text.index(b"\n", process.at) + 1
+            process.send(server.answer_line(process.text[start : process.at]))
+            continue
+        if process.text.startswith(reply.encode(), process.at):  # the fast path, for many plain lines
+            count, process.at = from_lines(reply, process.text, process.at, rows, floats)
+            if count:
+                return count, base.ANSWERED
+        words = process.read_words()
+        if not words:
+            continue
+        if words[0] == "skip":
+            return 1, base.SKIPPED
+        if words[0] == reply:
+            rows[0] = _parse_numbers(words, floats)
+            return 1, base.ANSWERED
+        if words[0] not in ("trace", "contents") or not server:
+            line = " ".join(words)
+            raise ProtocolError(f"{line!r:.120}, where a line that starts with `{reply}` was due")
+        process.send(server.answer_words(words))
 
 
 def _parse_numbers(words: list[str], floats: Array) -> Array:
@@ -211,7 +258,7 @@ def _read_declarations(process: PortProcess) -> base.Declarations:
     collision = " ".join(said.get("collision", ["own"]))
     if collision not in _COLLISIONS:
         raise ProtocolError(f"`collision {collision:.40}`, where one of {', '.join(_COLLISIONS)} was due")
-    lists: dict[str, Any] = {key: said[key] for key in said.keys() & {"move", "settings", "details", "trace"}}
+    lists: dict[str, Any] = {key: said[key] for key in said.keys() & _LISTS}
     asks = collision == "ask"
     return base.Declarations(**lists, contents="contents" in said, collision=collision, one_at_a_time=asks)
 

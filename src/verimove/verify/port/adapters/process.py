@@ -75,9 +75,11 @@ class PortProcess:
 
     def send(self, text: bytes | memoryview) -> None:
         """Write to the program's input."""
-        with contextlib.suppress(OSError, ValueError):  # that the program has gone shows in its output
+        try:
             self._input.write(text)
             self._input.flush()
+        except (OSError, ValueError):
+            pass  # that the program has gone shows in its output
 
     def wait_for_line(self) -> None:
         """Read until the unused text has a whole line."""

@@ -27,6 +27,7 @@ def functions(
     contents: Callable[..., Any] | None = None,
     *,
     fields: Sequence[str] = (),
+    inputs: Sequence[str] = (),
     settings: Sequence[str] = (),
     details: Sequence[str] = (),
     hit: Sequence[str] = (),
@@ -40,14 +41,17 @@ def functions(
     an integer. A result is anything that gives fields by name, or None to skip the case. An exception counts
     as a crash.
 
-    `fields`, `settings`, `details` and `hit` name what the port handles, as the protocol's declarations do.
-    No `fields` or no `hit` means all. With `batches`, each argument but `world` is an array of cases.
+    `fields`, `inputs`, `settings`, `details` and `hit` name what the port handles, as the protocol's
+    declarations do. No `fields` or no `hit` means all. `inputs` are fields of the state that are varied and
+    not compared. An integer's name may have a mask of the bits that are meant, as in "eFlags&0x1100" or
+    "eFlags&~0x100". With `batches`, each argument but `world` is an array of cases.
 
     `timeout` is the seconds without an answer that count as a hang. `BadInput` is raised unless it is more
     than 0 and at most a day.
     """
     declared = base.Declarations(
         move=fields if move else None,
+        inputs=inputs,
         settings=settings,
         details=details,
         trace=hit if trace else None,

@@ -20,6 +20,7 @@ from verimove.qvm import BRANCHES, Module, ModuleCode, Op, find_symbols
 from verimove.verify.port.bytecode import quake3_module
 from verimove.verify.port.bytecode.emitter import SourceNote
 from verimove.verify.port.bytecode.instrumentation import JUMPED
+from verimove.verify.port.bytecode.statements import address_arithmetic, atoms_of
 from verimove.verify.port.rows import STATE
 
 # The roots of the code in Urban Terror's movement that moves nothing, by its purpose.
@@ -30,7 +31,7 @@ _URT_ASIDES = {
 # A word whose size as a float is in this range is taken for a float, since it is no address or count.
 _LEAST_FLOAT = 1e-6
 _GREATEST_FLOAT = 1e6
-_USES_OF_A_NUMBER = {*BRANCHES, Op.STORE4}  # an integer before any other instruction is likely an offset
+_BITWISE = (Op.BAND, Op.BOR, Op.BXOR)
 
 
 class Condition(NamedTuple):
@@ -53,6 +54,7 @@ class NamedConstant(NamedTuple):
     name: str
     value: float  # an int, unless it is a binary32
     instructions: list[int]  # those that push it
+    is_bitwise: bool = False  # it is an operand of &, |, ^ or ~
 
 
 class DebugInfo(NamedTuple):
@@ -92,8 +94,11 @@ def debug_info_of(model: Model) -> DebugInfo:
     described = {at: each.name for at, each in urt.BY_TARGET.items()} if is_urt else {}
     names = described | find_symbols(model.module).code
     notes = {}
-    for start in sorted(code.below([model.profile.entry])):
-        notes |= _module_notes(model.module, start, f"{names.get(start, 'function')} {start}")
+    starts = sorted(code.below([model.profile.entry]))
+    own = {at for start in starts for at in model.module.function_at(start)}
+    offsets = address_arithmetic(model.module, atoms_of(model.module, own))
+    for start in starts:
+        notes |= _module_notes(model.module, start, f"{names.get(start, 'function')} {start}", offsets)
     asides = _urt_asides(code, model.profile.entry) if is_urt else {}
     constants = _constants(model.module, notes)
     return DebugInfo(model, notes, _module_addresses(model), _conditions(notes), constants, asides)
@@ -123,17 +128,20 @@ def _module_addresses(model: ModuleModel) -> dict[str, int]:
     return {"state": state, "command": int(call["pmove_address"] + call["command_offset"]), **motion}
 
 
-def _module_notes(module: Module, start: int, function: str) -> dict[int, SourceNote]:
-    """Notes for the function of a game module that begins at `start`."""
+def _module_notes(module: Module, start: int, function: str, offsets: set[int]) -> dict[int, SourceNote]:
+    """Notes for the function of a game module that begins at `start`. `offsets` compute addresses."""
     span = module.function_at(start)
     notes = {}
     ops = [*module.ops[start : span.stop].tolist(), Op.UNDEF]
     for at, op, following in zip(span, ops, ops[1:], strict=False):
         note = SourceNote(function, function)
         word = _pushed(module, at)
-        is_amount = op == Op.CONST and 1 < abs(word) < _GREATEST_FLOAT and following in _USES_OF_A_NUMBER
+        is_integer = op == Op.CONST and at not in offsets
+        is_amount = is_integer and 1 < abs(word) < _GREATEST_FLOAT
         if op in BRANCHES:
             note = note._replace(line=f"instruction {at}", condition=Op(op).name)
+        elif is_integer and following in _BITWISE:
+            note = note._replace(constant=f"the mask in {function} (instruction {at})")
         elif _is_float(word) or is_amount:
             where = f"in {function}" if op == Op.CONST else f"at address {module.operands[at - 1]}"
             note = note._replace(constant=f"the {_number(word, exact=False)!s} {where}")
@@ -178,8 +186,11 @@ def _constants(module: Module, notes: dict[int, SourceNote]) -> list[NamedConsta
     constants = []
     by_value = defaultdict(list)
     for (name, word), instructions in named.items():
-        constants.append(NamedConstant(name, _number(word), instructions))
-        by_value[word].append(instructions)
+        is_bitwise = any(module.ops[at + 1] in (*_BITWISE, Op.BCOM) for at in instructions)
+        value = word if is_bitwise else _number(word)
+        constants.append(NamedConstant(name, value, instructions, is_bitwise))
+        if not is_bitwise:
+            by_value[word].append(instructions)
     for word, groups in by_value.items():
         if len(groups) > 1 and _is_float(word):
             instructions = [at for group in groups for at in group]

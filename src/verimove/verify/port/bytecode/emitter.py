@@ -30,6 +30,7 @@ class SourceNote(NamedTuple):
     constant: str = ""  # the name of the constant that the instruction pushes
     condition: str = ""  # the text of the condition that it tests
     negated: bool = False  # it jumps when that condition is false
+    callers: tuple[tuple[str, str], ...] = ()  # the function and line of each call that it was inlined by
 
 
 class JumpLabel:

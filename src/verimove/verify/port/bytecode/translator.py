@@ -148,6 +148,7 @@ class Translator(emitter.Emitter):
             function=id_name_of(function) or outer_note.function,
             unit=f"{original.__module__}.{original.__name__}",
             library=self.library.get(original, ""),
+            callers=(*outer_note.callers, (outer_note.function, outer_note.line)),
         )
         result = self._function_body(definition)
         self._scopes.pop()
@@ -464,6 +465,8 @@ class Translator(emitter.Emitter):
         function = self._evaluate(node.func)
         if function is f32:  # the one place for a double
             return self.call(function, *(self._visit("_expression_", each) for each in node.args))
+        if function in _TRUE_OF_NAN:  # it is a condition of its caller's, even where it is only returned
+            return self._truth_value(node)
         return self.call(function, *self._evaluate_all(node.args))
 
     def _expression_binop(self, node: ast.BinOp) -> Any:

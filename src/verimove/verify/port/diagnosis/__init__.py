@@ -1,8 +1,14 @@
 """Saying why a port differs: its mismatches are grouped by cause, and each cause is named.
 
 known_mistakes.py    the mistakes that ports make, each as a mutation of the reference
+code_mistakes.py     more of them: code that is left out or out of order, wrong operators, and bits
 constant_fitting.py  finding the value of a wrong constant
-frame_causes.py      trying those mutations until the reference answers frames as the port does
+evidence.py          the frames on which mutations are tried, and what one does to them
+samples.py           choosing frames from those
+lead_search.py       finding the mutation that explains one wrong frame
+suspects.py          where to look if none does
+groups.py            joining causes that are parts of one mistake
+frame_causes.py      repeating that until the reference answers frames as the port does
 trace_causes.py      the causes of wrong traces and points, from their symptoms
 """
 
@@ -32,3 +38,4 @@ class Cause(NamedTuple):
     shown_by: Symptom
     cases: int  # how many of the sample
     example: AnsweredCases  # one of them
+    function: str = ""  # of the reference, if one is blamed

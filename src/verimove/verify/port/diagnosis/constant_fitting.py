@@ -1,62 +1,96 @@
-"""Finding the value that a port has for a constant: first from one wrong frame, and then from many."""
+"""Finding the value that a port has for a number: first from one wrong frame, and then from many."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
 
-Score = Callable[[float], int]  # how many cases a value explains
-_FIRST_FACTORS = (0, 0.5, 0.75, 0.9, 0.97, 0.999, 1.001, 1.03, 1.1, 1.3, 2)
+Scores = Callable[[list[float]], Sequence[int]]  # how many cases each of some values explains
+Fit = Generator[list[float], Sequence[float], float | None]
+_FIRST_FACTORS = (0, 0.5, 0.75, 0.9, 0.97, 0.999, 1.001, 1.03, 1.1, 1.3, 2, -1)
 _DIGITS = 8
+_REACH = 3  # steps of one digit to either side, in one try
+_LONGEST_WALK = 8  # tries for one digit
+_IDLE_DIGITS = 2  # after so many in a row that bring it no nearer, a fit ends
 _REFINED_DIGITS = 6
-_LONGEST_WALK = 30  # steps of one digit
-_REFINED_REACH = 12  # steps of one digit to either side
+_REFINED_REACH = 9
+_HOPELESS = 0.7  # of a perfect score
 
 
-def fit_constant(usual: float, distance: Callable[[float], float], usual_distance: float) -> float | None:
-    """Find the roundest value whose `distance` from the port's answer is 0, one decimal digit at a time."""
+def probes(usual: float) -> list[float]:
+    """Two values of which one has an effect, if any value nearby has."""
+    return [_of_same_type(usual, each) for each in ((usual / 2, usual * 2) if abs(usual) > 1e-9 else (-1, 1))]
+
+
+def fit_constant(usual: float, guesses: Sequence[float], usual_distance: float) -> Fit:
+    """Find the roundest value that is nearest to the port's answer, one decimal digit at a time.
+
+    It yields values, and is sent the distance of each, so that many fits can share a run of the reference.
+    It returns None if no value is nearer than the usual one.
+    """
     known = {usual: usual_distance}
 
-    def distance_at(value: float) -> float:
-        value = _of_same_type(usual, value)
-        if value not in known:
-            known[value] = distance(value)
-        return known[value]
+    def nearest(values: Sequence[float]) -> Generator[list[float], Sequence[float], float]:
+        values = [_of_same_type(usual, each) for each in values]
+        if new := [each for each in dict.fromkeys(values) if each not in known]:
+            known.update(zip(new, (yield new), strict=True))
+        return min(values, key=known.__getitem__)
 
     if isinstance(usual, int):
         neighbours = [usual - 1, usual + 1]
     else:
         neighbours = np.nextafter(np.float32(usual), np.array([-np.inf, np.inf], np.float32)).tolist()
-    scaled = [_of_same_type(usual, usual * factor) for factor in _FIRST_FACTORS]
-    best = min([usual, *scaled, *neighbours], key=distance_at)
-    if all(each in (usual_distance, np.inf) for each in known.values()):  # the constant has no effect
+    best = yield from nearest([usual, *guesses, *(usual * factor for factor in _FIRST_FACTORS), *neighbours])
+    if best == usual:
         return None
-    for step in _digit_steps(usual):
-        count = round(best / step)
+    roundest = usual
+    idle = 0
+    for step in _digit_steps(max(usual, best, key=abs)):
+        value = _of_same_type(usual, round(best / step) * step)
         for _ in range(_LONGEST_WALK):
-            better = min(count, count - 1, count + 1, key=lambda each: distance_at(each * step))
-            if better == count:
+            offsets = sorted(range(-_REACH, _REACH + 1), key=abs)
+            start, value = (
+                value,
+                (yield from nearest([(round(value / step) + each) * step for each in offsets])),
+            )
+            if abs(value - start) < (_REACH - 0.5) * step:
                 break
-            count = better
-        if distance_at(count * step) == 0:
-            return _of_same_type(usual, count * step)
-        best = min(best, _of_same_type(usual, count * step), key=distance_at)
-    return best if distance_at(best) == 0 else None
+        idle = 0 if known[value] < known[roundest] else idle + (step < abs(best - usual) / 10)
+        roundest = min(roundest, value, key=known.__getitem__)
+        best = min(roundest, best, key=known.__getitem__)
+        if known[roundest] == 0 or idle == _IDLE_DIGITS:
+            break
+    return best
 
 
-def refine_constant(usual: float, found: float, score: Score, perfect: int) -> tuple[float, list[float]]:
+def refine_constant(usual: float, found: float, score: Scores, perfect: int) -> tuple[float, list[float]]:
     """Return the value near `found` that scores best on many cases, and all that score as well, in order.
 
     This is needed because one case says only on which side of it a threshold lies.
     """
-    scores = {found: score(found)}
+    scores: dict[float, int] = {}
+
+    def try_values(values: Sequence[float]) -> None:
+        new = [
+            each
+            for each in dict.fromkeys(_of_same_type(usual, each) for each in values)
+            if each not in scores
+        ]
+        scores.update(zip(new, score(new), strict=True))
+
+    margin = 1 if isinstance(usual, int) else abs(found - usual) / 20
+    try_values([found, found - margin, found + margin])
+    if scores[found] == perfect and sorted(scores.values())[-2:] != [perfect, perfect]:
+        return found, [found]
     for step in _digit_steps(usual)[:_REFINED_DIGITS]:
+        if step > 2 * abs(found - usual) and step > 1:
+            continue
+        before = max(scores.values())
         middle = round(max(scores, key=scores.__getitem__) / step)
-        for count in range(middle - _REFINED_REACH, middle + _REFINED_REACH + 1):
-            value = _of_same_type(usual, count * step)
-            if value not in scores:
-                scores[value] = score(value)
-        if max(scores.values()) == perfect and step < abs(usual) / 10:
+        try_values([(middle + each) * step for each in range(-_REFINED_REACH, _REFINED_REACH + 1)])
+        top = max(scores.values())
+        is_stalled = top == before and (step < abs(usual) / 100 or top < _HOPELESS * perfect)
+        if step < abs(usual) / 10 and (top == perfect or is_stalled):
             break
     best = sorted(value for value, each in scores.items() if each == max(scores.values()))
     median = best[len(best) // 2]
@@ -64,7 +98,9 @@ def refine_constant(usual: float, found: float, score: Score, perfect: int) -> t
 
 
 def _of_same_type(usual: float, value: float) -> float:
-    return round(value) if isinstance(usual, int) else float(np.float32(value))
+    if isinstance(usual, int):
+        return min(max(round(value), -(1 << 31)), (1 << 31) - 1)
+    return float(np.float32(min(max(value, -1e38), 1e38)))
 
 
 def _digit_steps(usual: float) -> list[float]:
