@@ -102,6 +102,12 @@ def wrap(value: int, bits: int) -> int:
 
 
 @inline
+def halved(value: int) -> int:
+    """Divide by 2, rounding toward zero as C does."""
+    return (value + 1 if value < 0 else value) >> 1
+
+
+@inline
 def truncate(value: float) -> int:
     """Convert to an integer as x86 does: whatever does not fit becomes the least int32."""
     return int(value) if abs(value) < f32(-_INT_MIN) else _INT_MIN

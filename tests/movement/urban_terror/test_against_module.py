@@ -78,6 +78,9 @@ def room_with(kind):
         model = builder.model()
         model.box((2000, -200, 0), (2020, 200, 300), surface_flags=LADDER)
         return builder.build(kind).with_solids([vm.maps.Solid(100, model.number, (-2000, 0, 0))])
+    elif kind == "moved world":
+        builder.box((2000, -200, 0), (2020, 200, 300), surface_flags=LADDER)
+        return builder.build(kind).with_solids([vm.maps.Solid(100, 0, (-2000, 0, 0))])
     else:
         for index in range(kind if isinstance(kind, int) else 1):
             corner = np.array([x + index % 16 * 70 - 500 * (index > 0), index // 16 * 70 - 500, 0])
@@ -85,7 +88,9 @@ def room_with(kind):
     return builder.build("ladders")
 
 
-@pytest.mark.parametrize("kind", [1, 8, 9, 256, 257, "patch", "moved model", "past the quantised range"])
+@pytest.mark.parametrize(
+    "kind", [1, 8, 9, 256, 257, "patch", "moved model", "moved world", "past the quantised range"]
+)
 def test_the_shortcuts_change_no_bit(kind):
     """The kernels as bytecode make every query, and leave out everything that only saves time."""
     world = room_with(kind)

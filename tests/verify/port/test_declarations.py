@@ -55,6 +55,19 @@ def test_only_the_bits_of_a_mask_are_varied_and_compared_and_an_input_is_only_va
     assert np.unique(states["speed"]).tolist() == [320]
 
 
+def test_a_mask_of_buttons_keeps_the_others_up():
+    pressed = []
+
+    def move(world, states, commands):
+        pressed.append(np.bitwise_or.reduce(commands["buttons"]))
+        return vm.movement.Quake3().run(world, states, commands[:, None])
+
+    declared = {"fields": ["eFlags"], "inputs": ["Buttons&0x12"]}
+    report = port.check_port(port.functions(move, batches=True, **declared), frames=2000)
+    assert report.passed and report.inputs == ["buttons&0x12"]
+    assert np.bitwise_or.reduce(pressed) == 0x12
+
+
 def test_a_saved_case_is_compared_under_the_masks_of_the_port_that_is_asked(tmp_path):
     (finding,) = port.check_port(
         never_talking([], fields=["eFlags&0x1100"]), frames=1000, out=tmp_path

@@ -41,6 +41,9 @@ class ClipMap:
             "memo": allocate(clip_map.MemoisedTrace, clip_map.MEMO_SLOTS),
             "queue": np.zeros(len(self.arrays["bvh"]) + 1, np.int32),
         }
+        if len(arrays["ladders"]) and (solids["root"] == 0).any():  # a copy of the world, with its ladders
+            everywhere = np.full((1, 3), AABB_LIMIT)
+            arrays["ladders"] = pack_aabbs(-everywhere, everywhere, np.zeros(1, int), np.ones(1, int))[0]
         tracer = allocate(clip_map.Tracer, 1)
         for name, array in arrays.items():
             tracer[name] = address_of(array)

@@ -312,14 +312,22 @@ def trace_bsp_memoised(tracer: Tracer, hit: TraceHit, hull: Hull, start: Vec, en
 
 
 @inline
+def _finish_trace(
+    tracer: Tracer, is_answered: bool, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int
+) -> None:
+    if not is_answered:
+        trace_bsp_memoised(tracer, hit, hull, start, end, mask)
+    if tracer.solid_count:
+        clip_to_solids(tracer, hit, hull, start, end, mask)
+
+
+@inline
 def trace_nearby(
     tracer: Tracer, near: NearbyShapes, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """`SV_Trace` through the world and its solids, for a hull that `is_cacheable`."""
-    if not try_nearby(tracer, near, hit, hull, start, end, mask):
-        trace_bsp_memoised(tracer, hit, hull, start, end, mask)
-    if tracer.solid_count:
-        clip_to_solids(tracer, hit, hull, start, end, mask)
+    is_answered = try_nearby(tracer, near, hit, hull, start, end, mask)
+    _finish_trace(tracer, is_answered, hit, hull, start, end, mask)
 
 
 @inline
@@ -327,10 +335,8 @@ def trace_any_box(
     tracer: Tracer, near: NearbyShapes, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """`trace_nearby` for a box of any size."""
-    if not (is_cacheable(hull) and try_nearby(tracer, near, hit, hull, start, end, mask)):
-        trace_bsp_memoised(tracer, hit, hull, start, end, mask)
-    if tracer.solid_count:
-        clip_to_solids(tracer, hit, hull, start, end, mask)
+    is_answered = is_cacheable(hull) and try_nearby(tracer, near, hit, hull, start, end, mask)
+    _finish_trace(tracer, is_answered, hit, hull, start, end, mask)
 
 
 @inline

@@ -1,6 +1,6 @@
 """Where a player stands: `PM_CheckDuck`, `PM_SetWaterLevel`, `PM_GroundTrace` and `PM_CrashLand`."""
 
-from verimove.arithmetic import less, more, wrap
+from verimove.arithmetic import halved, less, more, wrap
 from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_NONE, MASK_WATER, SURF_NODAMAGE
 from verimove.lowlevel.pointers import local
@@ -99,7 +99,7 @@ def set_water_level(pm: PmoveContext) -> None:
     kinds = contents(pm, feet, FEET)
     if kinds & MASK_WATER:
         eyes = wrap(pm.ps.viewheight - MINS_Z, 32)
-        waist = (eyes + 1 if eyes < 0 else eyes) >> 1  # half, rounded toward zero as in C
+        waist = halved(eyes)
         pm.waterlevel = 1
         pm.watertype = kinds
         if contents(pm, with_z(feet, bottom + f32(waist)), WAIST) & MASK_WATER:

@@ -25,8 +25,9 @@ class Hook(enum.Enum):
 
 
 def reproduces(name: str) -> Callable[[F], F]:
-    """Name the function of id's that a kernel reproduces, in whole or in part.
+    """Name the game's function that a kernel reproduces, in whole or in part.
 
+    The name is id's. For a function that only a closed mod has, it is ours, and its page of rules lists it.
     `verify port` reports the kernel's conditions, numbers and steps under that name. A helper without this
     decorator is reported under its caller's name.
     """

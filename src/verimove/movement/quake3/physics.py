@@ -38,7 +38,8 @@ def level(axis: Vec) -> Vec:
 def lies_on_ground(pm: PmoveContext, vector: Vec) -> bool:
     """Whether clipping against the ground would change no bit, as for a level vector on a level floor."""
     has_no_negative_zero = same_bits(vector + f32(0), vector)
-    return all_lanes((vector * pm.cache.ground.normal == f32(0)) & has_no_negative_zero)
+    is_square = all_lanes((vector * pm.cache.ground.normal == f32(0)) & has_no_negative_zero)
+    return is_square and pm.rules.overclip != f32(0)  # by which the clip would divide
 
 
 @inline

@@ -1,7 +1,17 @@
-"""The numbers that Urban Terror 4.3.4 keeps in a player's state and commands."""
+"""The numbers that Urban Terror 4.3.4 keeps in a player's state and commands.
+
+Those that are taken from Quake 3's are the ones that shared kernels rely on.
+"""
+
+from verimove.movement.quake3 import codes as _quake3
 
 # pm_type
-PM_NORMAL, PM_NOCLIP, PM_SPECTATOR, PM_DEAD, PM_FREEZE, PM_INTERMISSION = range(6)
+PM_NORMAL = _quake3.PM_NORMAL
+PM_NOCLIP = _quake3.PM_NOCLIP
+PM_SPECTATOR = _quake3.PM_SPECTATOR
+PM_DEAD = _quake3.PM_DEAD
+PM_FREEZE = _quake3.PM_FREEZE
+PM_INTERMISSION = _quake3.PM_INTERMISSION
 
 # pm_flags
 PMF_DUCKED = 0x1
@@ -10,7 +20,7 @@ PMF_BODY_ON_LADDER = 0x4
 PMF_HEAD_ON_LADDER = 0x8
 PMF_LEFT_LADDER = 0x10
 PMF_BLOCKED = 0x20  # in the air or against something, so that ladders and ledges are looked for
-PMF_TIME_KNOCKBACK = 0x40
+PMF_TIME_KNOCKBACK = _quake3.PMF_TIME_KNOCKBACK
 PMF_TIME_WATERJUMP = 0x80
 PMF_RESPAWNED = 0x100
 PMF_AT_WALL = 0x800
@@ -27,9 +37,10 @@ EF_TALK = 0x80000
 
 # buttons
 BUTTON_ATTACK = 0x1
+BUTTON_TALK = _quake3.BUTTON_TALK
 BUTTON_USE_ITEM = 0x4
 BUTTON_MODE = 0x8
-BUTTON_WALKING = 0x10
+BUTTON_WALKING = _quake3.BUTTON_WALKING
 BUTTON_RELOAD = 0x20
 BUTTON_BANDAGE = 0x40
 BUTTON_USE = 0x80
@@ -49,6 +60,7 @@ STAT_FLAGS = 9
 STAT_MOVING_MSEC = 10
 STAT_KEYS = 14
 PERS_STEP_MSEC = 9
+PERS_BEFORE_SLOTS = 15  # the word before `powerups`
 
 # stats[STAT_FLAGS]
 SF_HEALING = 0x1  # bandaging another player

@@ -25,6 +25,13 @@ from verimove.movement.urban_terror.stamina import is_tireless
 _JUMP_COST = 1800
 _JUMP_COST_WITH_VEST = 3600
 _LEAST_STAMINA_FOR_A_FULL_JUMP = 1500
+_FASTEST_FALL = f32(450)  # from which a wall jump can be made
+_WALL_REACH = f32(5)
+_WALL_PUSH = f32(200)
+_WEAK_WALL_PUSH = f32(100)
+_WEAK_WALL_LOSS = f32(100)  # of upward speed
+_KICK_HEIGHT = f32(30)
+_KICK_REACH = f32(30)
 _NO_MORE_WALL_JUMPS = 10  # as the count, which is past the usual limits
 
 
@@ -71,20 +78,22 @@ def check_wall_jump(pm: UrtContext) -> None:
     `generic1` counts these jumps, and the last two numbers of `grapplePoint` are the wall's normal.
     """
     ps = pm.ps
-    is_falling_slowly = less(pm.velocity.z, f32(0)) and more(pm.velocity.z, f32(-450))
+    is_falling_slowly = less(pm.velocity.z, f32(0)) and more(pm.velocity.z, -_FASTEST_FALL)
     if not is_falling_slowly or ps.generic1 >= pm.settings.g_walljumps:
         return
     normal = vec(ps.grapplePoint.y, ps.grapplePoint.z, f32(0))
     chest = with_z(pm.hull.mins, f32(10))
-    hit = trace_box(pm, local(TraceHit), chest, pm.hull.maxs, pm.origin, pm.origin - normal * f32(5), pm.mask)
+    hit = trace_box(
+        pm, local(TraceHit), chest, pm.hull.maxs, pm.origin, pm.origin - normal * _WALL_REACH, pm.mask
+    )
     if not less(hit.fraction, f32(1)):
         ps.generic1 = _NO_MORE_WALL_JUMPS
     elif check_jump(pm):
         ps.generic1 += 1
         if _is_weak(ps):  # by now, after paying for the jump
-            pm.velocity = with_z(pm.velocity + normal * f32(100), pm.velocity.z - f32(100))
+            pm.velocity = with_z(pm.velocity + normal * _WEAK_WALL_PUSH, pm.velocity.z - _WEAK_WALL_LOSS)
         else:
-            pm.velocity += normal * f32(200)
+            pm.velocity += normal * _WALL_PUSH
         add_event_with(ps, codes.EV_WALL_JUMP, direction_byte(pm.tables.directions, normal))
         force_legs_anim(ps, codes.LEGS_JUMP)
 
@@ -99,7 +108,7 @@ def check_kick(pm: UrtContext) -> None:
     if has_flag(ps, codes.SF_KICKED) or at_most(pm.velocity.z, f32(0)):
         return
     hit = local(TraceHit)
-    start = with_z(pm.origin, pm.origin.z + f32(30))
-    if finds_body(pm, hit, start, start + pm.forward * f32(30)):
+    start = with_z(pm.origin, pm.origin.z + _KICK_HEIGHT)
+    if finds_body(pm, hit, start, start + pm.forward * _KICK_REACH):
         set_flag(ps, codes.SF_KICKED)
         add_event_with(ps, codes.EV_KICK, hit.entity)

@@ -1,4 +1,8 @@
-"""Finding ladders and climbing them."""
+"""Finding ladders and climbing them.
+
+The search also runs after a move, which has replaced `forward`. So it levels that again, which may change
+its last bits, and cannot use `level_forward`.
+"""
 
 from verimove.arithmetic import less
 from verimove.compiled import apart, inline
@@ -15,11 +19,12 @@ from verimove.movement.urban_terror import codes
 from verimove.movement.urban_terror.context import MASK_WALLS, UrtContext, trace_box
 from verimove.movement.urban_terror.jumps import take_off
 from verimove.movement.urban_terror.landing import crash_land
-from verimove.movement.urban_terror.moves import friction
+from verimove.movement.urban_terror.moves import STANDING_VIEWHEIGHT, friction
 from verimove.movement.urban_terror.slidemove import slide_move
 from verimove.movement.urban_terror.stamina import cmd_scale, update_stamina
 
 _PULL_DISTANCE = f32(10)
+_MARGIN = f32(2)  # more than a trace's epsilon and its rounding
 _CLIMB_WISH = f32(150)
 _LADDER_SCALE = f32(0.5)  # of the top speed
 _LADDER_ACCELERATE = f32(3000)  # which reaches the wish within any step
@@ -28,9 +33,10 @@ _LADDER_ACCELERATE = f32(3000)  # which reaches the wish within any step
 @inline
 @hook(Hook.OPTIMISATION)
 def _has_no_ladder_near(pm: UrtContext) -> bool:
-    """Whether no trace of this file can reach a ladder. They are half of a falling player's traces."""
-    lo = pm.origin - vec(f32(27), f32(27), f32(50))
-    hi = pm.origin + vec(f32(27), f32(27), f32(85))
+    """Whether neither the pull from below nor the trace from the eyes can reach a ladder."""
+    reach = _PULL_DISTANCE + _MARGIN
+    lo = pm.origin + pm.hull.mins - vec(reach, reach, f32(-MINS_Z) + _MARGIN)
+    hi = pm.origin + pm.hull.maxs + vec(reach, reach, f32(STANDING_VIEWHEIGHT) + _MARGIN)
     return collision.is_clear_of_ladders(pm.tracer, lo, hi)
 
 
@@ -96,7 +102,7 @@ def ladder_move(pm: UrtContext) -> None:
     """Climb, or jump off backwards."""
     ps = pm.ps
     if take_off(pm):
-        pm.velocity += physics.level(pm.forward) * f32(-50)
+        pm.velocity += pm.level_forward * f32(-50)
         ps.pm_flags |= codes.PMF_LEFT_LADDER
         slide_move(pm, False)
         return

@@ -2,6 +2,7 @@
 
 from verimove.arithmetic import less, more, truncate
 from verimove.compiled import inline, kernel
+from verimove.game import MAX_CLIENTS
 from verimove.layouts import SURF_NODAMAGE
 from verimove.lowlevel.vectors import f32, with_z
 from verimove.movement.quake3.animation import horizontal_speed
@@ -13,25 +14,31 @@ from verimove.movement.urban_terror.animation import add_footstep, force_legs_an
 from verimove.movement.urban_terror.context import UrtContext, clear_flag
 
 POWER_SLIDE_SPEED = f32(300)  # a power slide starts above this, and lasts until the speed is below it
-_MAX_CLIENTS = 64
+# An impact is the square of a fall's speed, over 10,000.
+_AUDIBLE_IMPACT = f32(7)
+_HARMFUL_IMPACT = f32(30)
+_SEVERE_IMPACT = f32(45)
+_STOMP_BOUNCE = f32(300)
 
 
 @inline
 def _take_impact(pm: UrtContext, impact: float, entity: int) -> None:
     """A hard landing hurts, unless it is on another player, from whom it bounces."""
     ps = pm.ps
-    if not more(impact, f32(30)):
-        if more(impact, f32(7)):
+    if not more(impact, _HARMFUL_IMPACT):
+        if more(impact, _AUDIBLE_IMPACT):
             add_footstep(pm)
-    elif entity < _MAX_CLIENTS:
+    elif entity < MAX_CLIENTS:
         add_event_with(ps, codes.EV_STOMP, entity)
-        pm.velocity = with_z(pm.velocity, f32(300))
-    elif more(impact, f32(45)):
+        pm.velocity = with_z(pm.velocity, _STOMP_BOUNCE)
+    elif more(impact, _SEVERE_IMPACT):
         add_event(ps, codes.EV_FALL_FAR)
-        ps.stats[codes.STAT_EVENT_AMOUNT] = truncate(impact * f32(0.015384615) * f32(110))
+        ps.stats[codes.STAT_EVENT_AMOUNT] = truncate(
+            impact * f32(0.015384615) * f32(110)
+        )  # 110 at an impact of 65
     else:
         add_event(ps, codes.EV_FALL_MEDIUM)
-        ps.stats[codes.STAT_EVENT_AMOUNT] = truncate(impact * f32(0.025) * f32(30))
+        ps.stats[codes.STAT_EVENT_AMOUNT] = truncate(impact * f32(0.025) * f32(30))  # 30 at an impact of 40
 
 
 @kernel

@@ -27,6 +27,9 @@ from verimove.movement.urban_terror.weapons import delay_weapon
 _HALF_THICKNESS = f32(4)  # of the slab and the hands that feel for a ledge
 _REACH = f32(4)  # of the slab, to the wall
 _HAND_HEIGHT = 28
+_MOST_SLIP = f32(5)  # below the height of the grab
+_CLIMB_HEIGHT = f32(50)  # above it
+_PUSH_OFF_SPEED = f32(25)
 _CLIMB_SPEED = f32(70)
 _CLIMB_ACCELERATE = f32(10)
 
@@ -81,15 +84,19 @@ def _leave_ledge(ps: PlayerState) -> None:
 
 
 @apart
-def _hold_on(pm: UrtContext) -> None:
+def _end_climb_if_due(pm: UrtContext) -> None:
     """End the climb if the player lets go, slips, has reached the top or has turned away."""
     ps = pm.ps
     grabbed_at = ps.stats[codes.STAT_LEDGE_HEIGHT]
-    if pm.forwardmove <= 0 or ps.pm_flags & codes.PMF_DUCKED or more(f32(grabbed_at) - pm.origin.z, f32(5)):
+    if (
+        pm.forwardmove <= 0
+        or ps.pm_flags & codes.PMF_DUCKED
+        or more(f32(grabbed_at) - pm.origin.z, _MOST_SLIP)
+    ):
         away = with_z(pm.level_forward * f32(-1), f32(-0.2))
-        pm.velocity += pm.normalize(away)[0] * f32(25)
+        pm.velocity += pm.normalize(away)[0] * _PUSH_OFF_SPEED
         _leave_ledge(ps)
-    elif more(pm.origin.z - f32(grabbed_at), f32(50)):
+    elif more(pm.origin.z - f32(grabbed_at), _CLIMB_HEIGHT):
         _leave_ledge(ps)
         ps.pm_flags |= codes.PMF_MUST_DUCK
     elif ps.groundEntityNum == ENTITY_NONE and not _slab_hits(
@@ -106,7 +113,7 @@ def check_ledge(pm: UrtContext) -> None:
     """Grab a ledge, or see whether the player still holds one."""
     ps = pm.ps
     if has_flag(ps, codes.SF_ON_LEDGE):
-        _hold_on(pm)
+        _end_climb_if_due(pm)
     elif ps.pm_flags & codes.PMF_BLOCKED and pm.forwardmove > 0 and ps.groundEntityNum == ENTITY_NONE:
         _try_to_grab(pm)
 

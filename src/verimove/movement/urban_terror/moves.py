@@ -18,8 +18,10 @@ from verimove.movement.urban_terror.stamina import RUN_SPEED, cmd_scale, update_
 STANDING_VIEWHEIGHT = 38
 _LADDER_FRICTION = f32(3000)  # which stops a player within any step
 _TIRED_STAMINA = 7500
+_PER_TIRED_STAMINA = f32(0.00013333333)  # its reciprocal, as the game rounds it
 _TIRED_SCALE = f32(0.75)
-_LIMP_MSEC = 500  # a slow half and a fast half
+_LIMP_MSEC = 500  # of a stride
+_SLOW_LIMP_MSEC = 250  # its first part, on the bad leg
 _ANY_CONTENTS = -1
 
 
@@ -50,7 +52,7 @@ def friction(pm: UrtContext) -> None:
 def _slowed_by_tiredness(stamina: int, wishspeed: float) -> float:
     """The wish falls with the last of the stamina, to three quarters of itself, but not below a tired run."""
     least = wishspeed * _TIRED_SCALE
-    cap = f32(stamina) * f32(0.00013333333) * (wishspeed - least) + least
+    cap = f32(stamina) * _PER_TIRED_STAMINA * (wishspeed - least) + least
     if less(cap, _TIRED_SCALE * RUN_SPEED):
         cap = _TIRED_SCALE * RUN_SPEED
     return physics.capped(wishspeed, cap)
@@ -62,7 +64,7 @@ def _walking_speed(pm: UrtContext, wishspeed: float) -> float:
     ps = pm.ps
     top_speed = f32(ps.speed)
     limps = has_flag(ps, codes.SF_LIMPING)
-    if limps and (pm.time < 0 or pm.time % _LIMP_MSEC < 250):
+    if limps and (pm.time < 0 or pm.time % _LIMP_MSEC < _SLOW_LIMP_MSEC):
         return top_speed * f32(0.6)
     if ps.pm_flags & codes.PMF_DUCKED:
         wishspeed = top_speed * pm.rules.duck_scale

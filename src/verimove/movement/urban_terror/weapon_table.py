@@ -12,6 +12,7 @@ from verimove.arguments import Array
 from verimove.compiled import inline
 from verimove.layouts import PlayerState
 from verimove.lowlevel.structs import Inline, Ptr, Struct
+from verimove.movement.urban_terror.codes import PERS_BEFORE_SLOTS, TORSO_SWIM
 
 SLOTS = 16
 NO_SLOT = -1
@@ -47,7 +48,7 @@ class _Torso(NamedTuple):
     reload: int
     attack: int
     running_attack: int
-    swimming_attack: int = 64
+    swimming_attack: int = TORSO_SWIM
     can_zoom: int = 1
 
 
@@ -60,6 +61,7 @@ class _Weapon(NamedTuple):
     open_msec: int = 0  # how much longer the first of those takes
 
 
+# raised, stand, run, crouched_walk, slide, reload, attack, running_attack
 _KNIFE = _Torso(67, 67, 63, 69, 68, 56, 53, 53, swimming_attack=53)
 _GRENADE = _Torso(67, 67, 63, 69, 68, 56, 52, 52)
 _BOMB = _Torso(67, 67, 62, 69, 68, 57, 52, 52)
@@ -197,15 +199,20 @@ class WeaponTable(Struct):
 MAX_RECOIL = 30000  # which a whole magazine reaches
 
 
+def _in_order(struct: type[Struct], values: _Mode | _Torso) -> tuple[int, ...]:
+    return tuple(getattr(values, name) for name in struct.__annotations__)
+
+
 def weapon_table() -> Array:
     """Fill in a `WeaponTable`."""
     table = np.zeros((), WeaponTable.dtype)
     for row, weapon in zip(table["rows"], WEAPONS.values(), strict=True):
-        for name in ("torso", "magazine", "reload_msec", "loads_singly", "open_msec"):
+        row["torso"] = _in_order(Torso, weapon.torso)
+        for name in ("magazine", "reload_msec", "loads_singly", "open_msec"):
             row[name] = getattr(weapon, name)
         row["recoil"] = weapon.magazine and MAX_RECOIL // weapon.magazine
         row["mode_count"] = len(weapon.modes)
-        row["modes"][: len(weapon.modes)] = list(weapon.modes)
+        row["modes"][: len(weapon.modes)] = [_in_order(Mode, mode) for mode in weapon.modes]
     return table
 
 
@@ -234,7 +241,7 @@ def is_known(slot: int) -> bool:
 @inline
 def slot_at(ps: PlayerState, index: int) -> int:
     """A slot. A player who is left with NO_SLOT in hand holds the word before the first."""
-    return ps.persistant[15] if index < 0 else ps.powerups[index]
+    return ps.persistant[PERS_BEFORE_SLOTS] if index < 0 else ps.powerups[index]
 
 
 @inline
@@ -248,7 +255,7 @@ def set_held(ps: PlayerState, byte: int, value: int) -> None:
     """Change one of the numbers of the slot in hand, modulo 256."""
     slot = slot_at(ps, ps.weapon) & ~(255 << 8 * byte) | (value & 255) << 8 * byte
     if ps.weapon < 0:
-        ps.persistant[15] = slot
+        ps.persistant[PERS_BEFORE_SLOTS] = slot
     else:
         ps.powerups[ps.weapon] = slot
 

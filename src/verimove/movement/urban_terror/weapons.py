@@ -3,6 +3,7 @@
 `weaponTime` is how long the hands are still busy, with a shot, a reload, a change or a bandage.
 """
 
+from verimove.arithmetic import halved
 from verimove.compiled import apart, inline
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import local
@@ -94,8 +95,7 @@ def _finish_reload(pm: UrtContext) -> None:
 @inline
 def _heal_whoever_is_ahead(pm: UrtContext) -> None:
     ps = pm.ps
-    chest = (ps.viewheight + 1 if ps.viewheight < 0 else ps.viewheight) >> 1  # half, rounded toward zero
-    start = with_z(pm.origin, pm.origin.z + f32(chest))
+    start = with_z(pm.origin, pm.origin.z + f32(halved(ps.viewheight)))
     if finds_body(pm, local(TraceHit), start, start + pm.forward * f32(64)):
         set_flag(ps, codes.SF_HEALING)
         has_medkit = ps.stats[codes.STAT_HEALTH] > 0 and has_item(ps, codes.ITEM_MEDKIT)
@@ -128,7 +128,8 @@ def _begin_bandage(pm: UrtContext) -> None:
 def _goes_on_bandaging(pm: UrtContext) -> bool:
     """It ends once the game has healed the wounds. Attack ends it early, but not before its time is up."""
     ps = pm.ps
-    if ps.weaponTime > 0 if pm.buttons & codes.BUTTON_ATTACK else has_flag(ps, codes.SF_WOUNDED):
+    attacks = pm.buttons & codes.BUTTON_ATTACK != 0
+    if (attacks and ps.weaponTime > 0) or (not attacks and has_flag(ps, codes.SF_WOUNDED)):
         return True
     clear_flag(ps, codes.SF_BANDAGING)
     delay_weapon(ps)

@@ -10,11 +10,13 @@ import numpy as np
 from verimove.arguments import Array, real
 from verimove.errors import BadInput
 from verimove.maps import World
+from verimove.recordings.tables import heading_key
 from verimove.verify.port import rows
 from verimove.verify.port.adapters.declared_fields import (
     ALL_BITS,
     bits_by_word,
     declared_names,
+    listed,
     words_and_masks,
 )
 from verimove.verify.port.rows import FIRST_SETTING, MOVE_RESULT, STATE, TRACE_QUERY, TRACE_RESULT, RowLayout
@@ -58,9 +60,14 @@ class RequestFormat(NamedTuple):
         return declared_names(self.result, self.read[which], self.compared[which])
 
     def input_names(self) -> list[str]:
-        """Name the fields of a frame's state that are varied and not compared."""
+        """Name the fields of a frame's state that are varied and not compared, and any mask of buttons."""
         bits = self.varied[: len(STATE)] & ~bits_by_word(self.result, self.read, self.compared)[: len(STATE)]
-        return declared_names(STATE, np.flatnonzero(bits), bits[bits != 0])
+        buttons = self.case.find(["cmd_buttons"])
+        buttons = buttons[self.varied[buttons] != ALL_BITS]
+        names = declared_names(self.case, buttons, self.varied[buttons])
+        return declared_names(STATE, np.flatnonzero(bits), bits[bits != 0]) + [
+            each.removeprefix("cmd_") for each in names
+        ]
 
 
 class Query(NamedTuple):
@@ -101,7 +108,9 @@ def _query_format(kind: str, reply: str, names: Sequence[str]) -> RequestFormat:
 
 
 def _move_format(declared: Declarations, frame: RowLayout) -> RequestFormat:
-    inputs, input_masks = words_and_masks(STATE, declared.inputs)
+    named = listed(declared.inputs)
+    buttons = [each for each in named if heading_key(each.partition("&")[0]) == "buttons"]
+    inputs, input_masks = words_and_masks(STATE, [each for each in named if each not in buttons])
     input_bits = bits_by_word(STATE, inputs, input_masks)
     if declared.move:
         state, state_masks = words_and_masks(STATE, declared.move)
@@ -123,6 +132,9 @@ def _move_format(declared: Declarations, frame: RowLayout) -> RequestFormat:
     whole = np.concatenate([np.arange(len(STATE), FIRST_SETTING), settings])
     varied = bits_by_word(frame, np.concatenate([state, inputs]), np.concatenate([state_masks, input_masks]))
     varied[whole] = ALL_BITS
+    if buttons:  # they are sent with the command in any case
+        words, masks = words_and_masks(frame, [f"cmd_{each}" for each in buttons])
+        varied[words] = np.bitwise_or.reduce(masks)
     sent = np.concatenate([whole, state, inputs[~np.isin(inputs, state)]])
     compared = np.concatenate([state_masks, detail_masks])
     return RequestFormat("move", "moved", frame, MOVE_RESULT, sent, read, compared, varied)

@@ -15,13 +15,18 @@ _SYNTAX = (
 )
 
 
-def words_and_masks(layout: RowLayout, names: Sequence[str]) -> tuple[Array, Array]:
-    """The positions of the words that some names declare, in order, and the declared bits of each."""
+def listed(names: Sequence[str]) -> Sequence[str]:
+    """Return the names, unless they are one string."""
     if isinstance(names, str):
         raise TypeError(f"names of fields are given as a list, not as the one string {names!r:.60}")
+    return names
+
+
+def words_and_masks(layout: RowLayout, names: Sequence[str]) -> tuple[Array, Array]:
+    """The positions of the words that some names declare, in order, and the declared bits of each."""
     words: list[int] = []
     masks: list[int] = []
-    for text in names:
+    for text in listed(names):
         name, has_mask, number = text.partition("&")
         mask = _mask(text, name, number) if has_mask else ALL_BITS
         found = layout.find([name])
