@@ -248,8 +248,8 @@ def _findings(check: PortCheck, tally: BatchTally, campaign: Campaign) -> Iterat
     if history:
         causes = FrameDiagnosis(history, tally.failures, tally.controls).causes(campaign.progress)
     else:
-        causes = diagnose_queries(check, tally.kind, tally.failures)
-    for done, cause in enumerate(sorted(causes, key=lambda each: -each.cases)):
+        causes = sorted(diagnose_queries(check, tally.kind, tally.failures), key=lambda each: -each.cases)
+    for done, cause in enumerate(causes):
         campaign.notice(f"shrinking a {noun} for cause {done + 1} of {len(causes)}")
         campaign.progress(done, len(causes))
         yield findings.of_cause(check, tally.kind, cause, history)

@@ -69,6 +69,7 @@ def refine_constant(usual: float, found: float, score: Scores, perfect: int) -> 
     This is needed because one case says only on which side of it a threshold lies.
     """
     scores: dict[float, int] = {}
+    found = _of_same_type(usual, found)
 
     def try_values(values: Sequence[float]) -> None:
         new = [

@@ -24,7 +24,7 @@ from verimove.verify.port.rows import MOVE_RESULT, frame_msec
 from verimove.verify.port.steps import FrameHistory
 
 _MOST_CAUSES = 12
-_MOST_WORK = 1_200_000_000  # instructions; a count and not a time, so that a seed gives the same findings
+_MOST_WORK = 1_100_000_000  # instructions; a count and not a time, so that a seed gives the same findings
 _WORK_OF_A_ROUND = 50_000_000  # what a round costs besides
 _MOST_CONTROLS = 1500
 _OTHER_LEADS = 2  # that are tried before a group of failures is called unknown
@@ -59,7 +59,7 @@ class FrameDiagnosis:
         self.settled = np.zeros(self.sampled, bool)  # failures that can no longer be made to agree
 
     def causes(self, progress: Progress) -> list[Cause]:
-        """Find the causes. `progress` is told how many of the failures are accounted for."""
+        """Find the causes, the commonest first. `progress` is told how many failures are accounted for."""
         evidence = self.evidence
         while (
             len(left := self._open())
@@ -69,7 +69,7 @@ class FrameDiagnosis:
             progress(self.sampled - len(left), self.sampled)
             self._explain(left)
         progress(self.sampled, self.sampled)
-        groups = joined(self.groups, evidence)
+        groups = sorted(joined(self.groups, evidence), key=lambda each: -len(each.rows))
         reported = np.any([each.words for each in groups], 0)
         left = left[~(evidence.wrong[left] * reported).any(1)]
         if len(left) and len(groups) < _MOST_CAUSES:
@@ -151,6 +151,10 @@ class FrameDiagnosis:
         for each in self.groups:
             if each.suspects:
                 each.rows = each.rows[evidence.wrong[each.rows].any(1) | (each.rows == each.lead)]
+        for each in [each for each in self.groups if _is_same_constant(each.mistake, mistake)]:
+            group.rows = np.union1d(group.rows, each.rows)  # the better value takes the other's place
+            group.mutations = [*each.mutations, *group.mutations]
+            self.groups = [other for other in self.groups if other is not each]
         self.groups.append(group)
         if not evidence.comparator.exact:
             left = self._open()
@@ -250,6 +254,11 @@ class FrameDiagnosis:
         group = Group.of(Mistake(kind, text, Mutation(), *place), rows, lead, evidence.wrong[rows])
         group.suspects = found
         return group
+
+
+def _is_same_constant(one: Mistake, other: Mistake) -> bool:
+    are_constants = one.kind == other.kind == "constant"
+    return are_constants and np.array_equal(one.mutation.instructions, other.mutation.instructions)
 
 
 def _may_be_noise(verdict: Verdict | None, search: LeadSearch) -> bool:

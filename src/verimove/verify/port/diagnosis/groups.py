@@ -41,6 +41,11 @@ class Group:
         counts = np.count_nonzero(wrong, 0)
         return cls(mistake, rows, lead, 2 * counts >= counts.max())
 
+    @property
+    def is_inexact(self) -> bool:
+        """Whether only its place is known, or a mistake that does not fit every frame."""
+        return bool(self.suspects) or self.mistake.text.startswith(PROBABLY)
+
     def fields(self, read: Array) -> set[str]:
         """The fields that it shows in. The lanes of a vector count as one, and so do the two events."""
         return {
@@ -83,8 +88,10 @@ def _are_one(large: Group, small: Group, evidence: Evidence) -> bool:
     fields, other_fields = (each.fields(evidence.comparator.request.read) for each in (large, small))
     are_near = bool(fields & other_fields and large.functions() & small.functions())
     if large.mutations and small.mutations:
-        are_constants = one.kind == other.kind == "constant"
+        are_constants = one.kind == other.kind == "constant" and not other.text.startswith(PROBABLY)
         return are_near and (one.line == other.line or (fields == other_fields and not are_constants))
+    if large.is_inexact and small.is_inexact and one.function == other.function:
+        return True
     if fields & other_fields and _are_strays(small, large, evidence):
         return True
     return are_near or _is_remainder(large, small, evidence) or _is_remainder(small, large, evidence)

@@ -4,6 +4,7 @@ Every mistake that the lead can show is first tried on it alone. Those that impr
 other frames, and the best of those on many.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -261,7 +262,10 @@ class LeadSearch:
         )
         shown = [at for at, each in enumerate(verdicts) if each.is_apt]
         order = sorted(shown, key=lambda at: verdicts[at].harm / 4 - verdicts[at].gain)
-        refined = [mistake for at in order[:_REFINED] if (mistake := self._refined(*fitted[at]))]
+        # A lead that only just passes a limit fits any larger limit, so a harmless fit gets a chance too.
+        harmless = [at for at, each in enumerate(verdicts) if not each.is_apt and not each.harm]
+        chosen = (order + sorted(harmless, key=lambda at: -verdicts[at].gain)[:1])[:_REFINED]
+        refined = [mistake for at in chosen if (mistake := self._refined(*fitted[at]))]
         return refined + [verdicts[at].mistake for at in order[_REFINED:]]
 
     def _fitted(self, numbers: list[Parameter]) -> list[tuple[Parameter, float]]:
@@ -316,6 +320,11 @@ class LeadSearch:
                 int((each.improved | (is_right & ~each.spoilt)).sum() + each.mended.sum()) for each in effects
             ]
 
+        # A wrong limit shows as the same error in every frame that is cut off by both limits.
+        errors = evidence.comparator.errors(evidence.results[tests[0]], evidence.answered.got[tests[0]])
+        common = Counter(errors[(errors > 0) & (errors < abs(usual))].tolist()).most_common(2)
+        values = [value, *(type(usual)(usual + sign * error) for error, _ in common for sign in (1, -1))]
+        value = values[int(np.argmax(scores(values)))]
         value, as_good = refine_constant(usual, value, scores, 2 * len(rows))
         spread = as_good[-1] - as_good[0]
         if value == usual:
