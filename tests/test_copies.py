@@ -75,6 +75,7 @@ def of_movement():
     world, builder = vm.maps.arena(), vm.maps.Builder()
     builder.box((0, 0, 0), (1, 1, 1))
     yield from (world, builder, vm.maps.Solid(1, 1), vm.movement.Quake3())
+    yield vm.movement.UrbanTerror({"g_stamina": 2}, triggers=True)
     yield vm.movement.from_qvm(toy_game.build())
     yield from (vm.verify.load(SAMPLES / name) for name in ("engine_arena.npz", "engine_traces.npz"))
     report = vm.verify.check(SAMPLES / "engine_arena.npz", model=vm.movement.Quake3(jump_speed=300))

@@ -89,7 +89,11 @@ def parameters(value):
     """Those that a user passes."""
     if not _users_call(value):
         return []
-    return [each for each in inspect.signature(value).parameters.values() if each.name != "self"]
+    return [
+        each
+        for each in inspect.signature(value).parameters.values()
+        if each.name != "self" and each.name[0] != "_"
+    ]
 
 
 def _parameter(each):

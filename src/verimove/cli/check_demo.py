@@ -60,7 +60,7 @@ def check_demo(
     demo = vm.demos.load(path)
     module = vm.qvm.load(rules.qvm) if rules.qvm else None
     cvars = game_cvars(rules) | game_physics(rules, module, replay.files).cvars if module else {}
-    model = None if module else rules.model(None, replay.files)
+    model = None if module else _built_in_model(demo, rules, replay)
     with progress_bar("searching", shown=sys.stderr.isatty()) as progress:
         report = vm.verify.check_demo(
             demo,
@@ -71,7 +71,7 @@ def check_demo(
             files=given_files(rules.qvm, replay.files),
             cvars=cvars,
             engine=rules.engine,
-            model=model if model != vm.movement.Quake3(collision=rules.collision()) else None,
+            model=model,
             collision=rules.collision(),
             effort=recovery.effort,
             out=recovery.out,
@@ -84,6 +84,16 @@ def check_demo(
         _say_report(path, report)
         say_written(recovery.out, recovery.out_game)
     return 0 if report.passed else 1
+
+
+def _built_in_model(demo: "vm.demos.Demo", rules: Rules, replay: ReplayOptions) -> "vm.movement.Model | None":
+    """The model that the options choose, or None if they leave that to the demo."""
+    if len(demo) and vm.game.is_urban_terror(demo.server().mod):
+        if rules.built_in == "quake3":
+            raise BadInput(f"{demo.source}: it is a demo of Urban Terror, so leave out --model quake3")
+        rules = dataclasses.replace(rules, built_in="urt")
+    model = rules.model(None, replay.files)
+    return None if model == vm.movement.Quake3(collision=rules.collision()) else model
 
 
 def _say_report(path: Path, report: "vm.verify.DemoReport") -> None:

@@ -12,6 +12,7 @@ from verimove.cli.options import open_world
 from verimove.cli.output import notice
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
+from verimove.movement import are_urban_terror, urban_terror
 
 # The cvars of a demo that a module's `Pmove` may read. The others act in the rest of its game.
 _MOVEMENT_CVARS = ("df_promode", "df_ob_killobs", "server_promode", "pmove_float", "g_stamina", "g_walljumps")
@@ -46,21 +47,37 @@ class DemoStart:
         """What --map, --name and the rules choose. A demo gives the defaults."""
         if self.start is None:
             return Setting(rules.world(open_world(path, name)), rules, None)
-        moment = vm.demos.load(self.start).at(self.at or 0)
+        demo = vm.demos.load(self.start)
+        moment = demo.at(self.at or 0)
         server = moment.server
+        if (
+            rules.physics is None
+            and are_urban_terror(moment.state)[0]
+            and urban_terror.settings_shown(demo.states)
+        ):
+            rules = dataclasses.replace(rules, physics="66ms")
         world = rules.world(server.find_map(path, name))
         if server.pmove_fixed and msec != (step := server.pmove_msec):
             notice(f"{self.start}: its server moved players in steps of {step} ms, as --msec {step} would")
         if rules.qvm:
             return Setting(world, _module_rules(rules, vm.qvm.load(rules.qvm), moment, game), moment)
-        return Setting(world, rules if game else _built_in_rules(rules, server), moment)
+        return Setting(world, rules if game else _built_in_rules(rules, moment), moment)
 
 
-def _built_in_rules(rules: Rules, server: "vm.demos.Server") -> Rules:
+def _built_in_rules(rules: Rules, moment: "vm.demos.Moment") -> Rules:
+    """The demo's cvars go under those of --cvar. Another version of Urban Terror has to be asked for."""
+    server = moment.server
+    is_urban_terror = are_urban_terror(moment.state)[0]
+    if rules.built_in and is_urban_terror != (rules.built_in == "urt"):
+        raise BadInput(f"{server.source}: it is of another game, so leave out --model {rules.built_in}")
+    if is_urban_terror and (rules.built_in or server._is_built_in_urban_terror):
+        cvars = [f"{name}={value}" for name, value in server.cvars.items() if name in urban_terror.CVARS]
+        return dataclasses.replace(rules, built_in="urt", cvar=[*cvars, *(rules.cvar or ())])
     if server.physics not in (None, "vq3") or vm.game.is_urban_terror(server.mod):
+        instead = ", or --model urt for that of 4.3.4" if is_urban_terror else ""
         raise BadInput(
-            f"{server.source}: it has the physics of {server.physics or server.mod!r}, and the built-in "
-            "movement is Quake 3's, so give the mod's module with --qvm"
+            f"{server.source}: it has the physics of {server.physics or server.mod!r}, which is not "
+            f"built in, so give the mod's module with --qvm{instead}"
         )
     return dataclasses.replace(rules, set=["snap=none", *(rules.set or ())]) if server.pmove_float else rules
 

@@ -29,13 +29,13 @@ class PlayerOptions:
     run
         The run or the client, as `check` numbers it: 3, or edge:3 in another set. The default is the first.
     mod
-        The client that is to play the demo. The default is the module's own, or else OpenArena.
+        The client that is to play the demo. The default is the model's own, or else OpenArena.
     snapshot_msec
         The least time between a demo's snapshots. By default each frame has one.
     """
 
     run: Annotated[str | None, Parameter(name=["--run", "--client"])] = None
-    mod: Literal["openarena", "quake3", "defrag"] | None = None
+    mod: Literal["openarena", "quake3", "defrag", "urt"] | None = None
     snapshot_msec: Count | None = None
     rules: Rules = AS_RECORDED
     replay: ReplayOptions = DEFAULT_REPLAY

@@ -26,6 +26,7 @@ class PhysicsRequest(NamedTuple):
 
 def game_cvars(rules: Rules) -> dict[str, str]:
     """The cvars of --cvar. The options that only movement alone takes are refused."""
+    rules.refuse_model()
     if rules.changes_movement() or rules.profile:
         raise BadInput(
             "--set and --profile are for movement alone; a whole game takes --cvar and --physics, "

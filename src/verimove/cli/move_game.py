@@ -22,6 +22,7 @@ def enter_game(
 ) -> GameClient:
     """Start a game as the options say, and return its one client, in play."""
     world, rules, moment = setting
+    rules.refuse_model()
     if rules.qvm is None:
         raise BadInput("--game needs --qvm, the module whose rules to play by")
     if options.any_module:

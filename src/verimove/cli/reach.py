@@ -19,7 +19,7 @@ from verimove.cli.output import notice, progress_bar, say_json, say_written
 from verimove.cli.rules import AS_RECORDED, Rules, pairs
 from verimove.errors import BadInput
 from verimove.game import atoi
-from verimove.movement import Model, Quake3
+from verimove.movement import BuiltInModel, Model
 from verimove.tasks import places, timers
 from verimove.tasks.audit import with_static_solids
 from verimove.tasks.reach import ReachMap, Route, checked_limits, find, survey
@@ -104,7 +104,7 @@ def reach(
     setting = _timed_setting(setting, course, improve) if timed else setting
     world, rules, moment = setting
     model = None if game else _model(rules, replay_options, no_triggers)
-    if isinstance(model, Quake3) and model.triggers:
+    if isinstance(model, BuiltInModel) and model.triggers:
         world = with_static_solids(world)
     origin = None if start is None else places.start(world, _note_ambiguity(world, start))
     for goal in to or ():
@@ -154,7 +154,7 @@ def reach(
 def _model(rules: Rules, options: ReplayOptions, no_triggers: bool) -> Model:
     """The built-in movement has the map's triggers, unless an option says otherwise."""
     model = rules.model(files=options.files)
-    if isinstance(model, Quake3) and (no_triggers or "triggers" not in rules.names()):
+    if isinstance(model, BuiltInModel) and (no_triggers or "triggers" not in rules.names()):
         return dataclasses.replace(model, triggers=not no_triggers)
     return model
 
@@ -162,6 +162,7 @@ def _model(rules: Rules, options: ReplayOptions, no_triggers: bool) -> Model:
 def _timed_setting(setting: Setting, course: str | None, improve: Path | None) -> Setting:
     """The setting with the cvars of an honest run. A run to improve gives the default for --physics."""
     rules = setting.rules
+    rules.refuse_model()
     if rules.qvm is None:
         raise BadInput("--timed needs --qvm, the module whose timer to beat")
     module = qvm.load(rules.qvm)

@@ -11,18 +11,20 @@ from cyclopts import Parameter
 import verimove as vm
 from verimove.arithmetic import Snap
 from verimove.cli.output import notice
-from verimove.errors import BadInput
+from verimove.errors import BadInput, reading
 from verimove.io import given_files
-from verimove.movement import BuiltInModel, Model, Quake3, UrbanTerror
+from verimove.movement import BuiltInModel, Model, Quake3, are_urban_terror, urban_terror
 from verimove.recordings import MovementRecording, Recording
 
 Cvars = Annotated[
-    list[str] | None, Parameter(negative="", help="NAME=VALUE for the module, as in g_walljumps=5.")
+    list[str] | None,
+    Parameter(negative="", help="NAME=VALUE for the module or --model urt, as in g_walljumps=5."),
 ]
 
 
 _ENGINE_NAMES = ("arithmetic", "collision", "snap")  # what --set takes with a module too
 _SWITCH_VALUES = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
+
 
 R = TypeVar("R", bound=Recording)
 
@@ -61,10 +63,14 @@ def _changed(model: BuiltInModel, changes: list[str] | None) -> BuiltInModel:
     return model
 
 
+def _has_urban_terror_players(recorded: MovementRecording) -> bool:
+    return any(are_urban_terror(runs.start_of(slice(1))).any() for runs in recorded.sets.values())
+
+
 @Parameter(name="*")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The options that choose a model: the built-in one with changes, or a module's.
+    """The options that choose a model: a built-in one with changes, or a module's.
 
     Parameters
     ----------
@@ -90,6 +96,15 @@ class Rules:
     physics: str | None = None
     profile: str | None = None
     engine: Literal["jit", "interpreter"] = "jit"
+
+    def __post_init__(self) -> None:
+        if self.built_in and self.qvm:
+            raise BadInput("give --model for a built-in movement or --qvm for a module's, and not both")
+
+    def refuse_model(self) -> None:
+        """Raise `BadInput` if --model is given for a whole game."""
+        if self.built_in:
+            raise BadInput("--model is movement alone; a whole game, as with --game or --timed, needs --qvm")
 
     def collision(self) -> "vm.maps.Collision | None":
         """The collision that --set chooses, by itself or as part of an engine's arithmetic; or None."""
@@ -119,11 +134,14 @@ class Rules:
     def model(self, recorded: MovementRecording | None = None, files: list[Path] | None = None) -> Model:
         """The model that the options choose, by default the recording's own.
 
-        With --physics, this also changes the physics of the recording's runs.
+        This also changes the recording's runs: they get the physics of --physics, and the model's values in
+        any fields of their starts that a table leaves out.
         """
         model = (
             self._built_in_model(recorded, files) if self.qvm is None else self._module_model(recorded, files)
         )
+        if recorded:
+            recorded.sets.update(recorded._played_by(model).sets)
         if recorded and self.physics:
             for runs in recorded.sets.values():
                 if "physics" in runs.settings:
@@ -136,14 +154,12 @@ class Rules:
     def _built_in_model(self, recorded: MovementRecording | None, files: list[Path] | None) -> BuiltInModel:
         if self.profile or self.engine != "jit" or files:
             raise BadInput("--files, --profile and --engine go with --qvm")
-        kind = UrbanTerror if self.built_in == "urt" else Quake3
-        if recorded and (self.built_in is None or isinstance(recorded.model, kind)):
-            model = recorded.own_model()
-        elif recorded and kind is UrbanTerror:
-            model = UrbanTerror(recorded.cvars, snap=recorded.snap)
+        if recorded:
+            model = self._recorded_model(recorded)
         else:
-            model = kind()
-        if isinstance(model, UrbanTerror):
+            model = vm.movement.UrbanTerror() if self.built_in == "urt" else Quake3()
+        if not isinstance(model, Quake3):
+            assert isinstance(model, vm.movement.UrbanTerror)
             cvars = {**model.cvars, **pairs("--cvar", self.cvar)}
             physics = self._physics()
             model = dataclasses.replace(
@@ -153,10 +169,30 @@ class Rules:
             raise BadInput("--cvar and --physics go with --qvm or --model urt")
         return _changed(model, self.set)
 
+    def _recorded_model(self, recorded: MovementRecording) -> BuiltInModel:
+        """The recording's own model, unless --model names another."""
+        is_of_module = recorded.model is None
+        if self.built_in is None or (recorded.model and recorded.model._game == self.built_in):
+            model = recorded.own_model()
+            if is_of_module:
+                notice(
+                    f"{recorded.path}: the built-in movement stands in for its module, as with --model urt"
+                )
+            return model
+        if self.built_in == "quake3":
+            if is_of_module or recorded._is_urban_terror:
+                notice(f"{recorded.path}: it was recorded with another movement than Quake 3's")
+            return Quake3(snap=recorded.snap)
+        if not recorded._is_urban_terror and (is_of_module or not _has_urban_terror_players(recorded)):
+            notice(f"{recorded.path}: nothing shows that it was recorded with Urban Terror 4.3.4's movement")
+        cvars = {name: value for name, value in recorded.cvars.items() if name.lower() in urban_terror.CVARS}
+        if others := recorded.cvars.keys() - cvars.keys():
+            notice(f"{recorded.path}: the built-in movement lacks its cvars {', '.join(sorted(others)):.200}")
+        with reading(recorded.path):
+            return vm.movement.UrbanTerror(cvars, snap=recorded.snap)
+
     def _module_model(self, recorded: MovementRecording | None, files: list[Path] | None) -> Model:
         assert self.qvm
-        if self.built_in:
-            raise BadInput("give --model for a built-in movement or --qvm for a module's, and not both")
         if self.changes_movement():
             raise BadInput(
                 "--set changes the built-in movement; a module takes --cvar, and of --set only "

@@ -23,7 +23,13 @@ if TYPE_CHECKING:
         SNAPFLAG_SERVERCOUNT,
     )
     from verimove.demos.reader import load
-    from verimove.demos.server import PROMODE_CVARS, TRIGGERS_CVAR, Server
+    from verimove.demos.server import (
+        PROMODE_CVARS,
+        TRIGGERS_CVAR,
+        URBAN_TERROR_MOD,
+        URBAN_TERROR_VERSION,
+        Server,
+    )
     from verimove.demos.timer import (
         STAT_TIME_HIGH,
         STAT_TIME_LOW,

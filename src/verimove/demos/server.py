@@ -14,7 +14,9 @@ from verimove.qvm import Module
 # A cvar that only one mod has. Old versions of these mods give "baseq3" as their `gamename`.
 _MOD_CVARS = {"defrag_vers": "defrag", "server_gameplay": "cpma", "server_promode": "osp"}
 PROMODE_CVARS = ("df_promode", "server_promode")  # which choose CPM's physics in Defrag and in OSP
-TRIGGERS_CVAR = "verimove_triggers"  # is 1 in the demo of a run of `Quake3(triggers=True)`
+TRIGGERS_CVAR = "verimove_triggers"  # is 1 in the demo of a run of a model with `triggers`
+URBAN_TERROR_MOD = "q3urt43"  # the `gamename` and the `g_modversion` of the one that is built in
+URBAN_TERROR_VERSION = "4.3.4"
 _CHECKSUM_CVARS = ("defrag_bspcrc", "sv_mapchecksum")
 
 _QUAKE3E_VERSION = re.compile(r"1\.32e|quake3e|\b[io]DFe", re.IGNORECASE)
@@ -132,6 +134,12 @@ class Server:
         if self._integer("defrag_mode", default=-1) >= 0:
             cvars |= dict.fromkeys(("df_mode_tricksmode", "df_mode_fastcaps"), info["defrag_mode"])
         return {name: value for name, value in cvars.items() if _NUMBER.fullmatch(value)}
+
+    @property
+    def _is_built_in_urban_terror(self) -> bool:
+        """Whether it may have run the version of that game which the built-in model has."""
+        version = self.info.get("g_modversion", URBAN_TERROR_VERSION)
+        return self.mod in ("", URBAN_TERROR_MOD) and version == URBAN_TERROR_VERSION
 
     def is_mod_of(self, module: Module) -> bool:
         """Whether `module` is of the demo's mod, in any version. True if the demo names no mod."""

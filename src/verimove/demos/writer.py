@@ -14,6 +14,7 @@ from verimove.demos import protocol
 from verimove.demos.encoding import BUFFER_BYTES, Encoder, put_baselines, put_bytes, put_deltas
 from verimove.demos.huffman import ENCODING
 from verimove.demos.protocol import ENTITY_STATE, PLAYER_STATE, RAW_ENTITY, Opcode
+from verimove.demos.server import URBAN_TERROR_VERSION
 from verimove.errors import BadInput, WrongType
 from verimove.game import INT32_RANGE, info_value
 from verimove.io import StrPath, replacing
@@ -27,7 +28,6 @@ _LONGEST_DELTA = protocol.PACKET_BACKUP - 4  # in messages; further back, a serv
 _PIECE_CHARS = protocol.MAX_STRING_CHARS - 25  # of a config string in one command
 _COMMAND_BYTES = 4096  # once so many wait, they get a message of their own
 _UNSENDABLE = re.compile(r"%|[^\0-\x7f]")
-_URBAN_TERROR_VERSION = "4.3.4"  # for a demo whose server info gives none
 _ACKNOWLEDGEMENT = bytes(4)  # of the client's commands; it begins each message
 _END = bytes([Opcode.END])
 _BLANK_STATE = np.zeros(1, PLAYER_STATE)
@@ -214,7 +214,7 @@ class Writer:
 
     def _urban_terror_header(self) -> bytes:
         server_info = self._first_strings.get(protocol.CS_SERVERINFO, "")
-        version = info_value(server_info, "g_modversion") or _URBAN_TERROR_VERSION
+        version = info_value(server_info, "g_modversion") or URBAN_TERROR_VERSION
         text = version[: protocol.LONGEST_MOD_VERSION].encode()
         return struct.pack("<i", len(text)) + text + struct.pack("<iq", protocol.URBAN_TERROR_PROTOCOL, 0)
 

@@ -13,7 +13,7 @@ from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.errors import WrongType
 from verimove.game.calls import calls_with
 from verimove.game.constants import HOST_SET_PLAYER_STATE, MAX_CLIENTS, WORD_BYTES
-from verimove.layouts import ANGLES, Entity, PlayerState
+from verimove.layouts import ANGLES, URBAN_TERROR_PITCH_OFFSET, Entity, PlayerState
 from verimove.lowlevel.structs import offset_of
 from verimove.qvm import Module, Op
 
@@ -43,7 +43,7 @@ def state_calls(client: int, states: Array, pitch_offset: int = 0) -> tuple[Arra
         view = np.nan_to_num(np.rint(states["viewangles"] / DEGREES_PER_STEP) % ANGLES).astype(np.int32)
     calls["command"]["server_time"] = states["commandTime"]
     calls["command"]["angles"] = (view - states["delta_angles"] - (pitch_offset, 0, 0)) % ANGLES
-    calls["command"]["weapon"] = states["weapon"]
+    calls["command"]["weapon"] = 0 if pitch_offset == URBAN_TERROR_PITCH_OFFSET else states["weapon"]
     return calls, [state.tobytes().hex() for state in states]
 
 

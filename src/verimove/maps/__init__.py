@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from verimove.maps.engines import COLLISIONS, DEFAULT_COLLISION, QUAKE3E, Collision, variant_of
     from verimove.maps.patches.generate import patch_grids
     from verimove.maps.query_arguments import as_int32, as_vectors
+    from verimove.maps.spawning import GameName
     from verimove.maps.trigger_contact import PreparedTriggers, TriggerTable, runs_near, touches_trigger
     from verimove.maps.triggers import (
         ONCE,

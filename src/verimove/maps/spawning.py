@@ -1,15 +1,17 @@
-"""Which of a map's entities baseq3 spawns in free-for-all, their numbers, and how it reads their values.
+"""Which of a map's entities a game spawns in free-for-all, their numbers, and how it reads their values.
 
 The game's own `atof` works a digit at a time in binary32, so it often misses the nearest float.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
 from verimove.arguments import Array
 
+GameName = Literal["quake3", "urt"]  # baseq3, or Urban Terror 4.3.4
 Keys = Mapping[str, str]  # of one entity
 
 _FIRST_NUMBER = 72  # after 64 clients and 8 bodies
@@ -33,6 +35,18 @@ _CLASSES = re.compile(
     | ammo_(shells|bullets|grenades|cells|lightning|rockets|slugs|bfg)""",
     re.VERBOSE,
 )
+_URBAN_TERROR_CLASSES = re.compile(
+    r"""info_(player_(start|deathmatch|intermission)|notnull|camp|ut_(spawn|bombsite))
+    | func_(plat|button|door|static|rotating|bobbing|pendulum|train|timer)
+    | func_(rotating_door|wall|breakable|keyboard_interface|ut_(train|playersound|globalsound))
+    | trigger_(always|multiple|push|teleport|hurt|location|gravity)
+    | target_(give|remove_powerups|delay|speaker|print|laser|score|teleporter|relay|kill)
+    | target_(position|location|push)
+    | path_(corner|ut_stop) | misc_(teleporter_dest|portal_surface|portal_camera|cameraviewnode)
+    | light | item_botroam | shooter_(rocket|grenade|plasma) | team_ctf_(red|blue)(player|spawn)
+    | ut_(mrsentry|jump(start|stop|cancel)|(weapon|item)_\w+)""",
+    re.VERBOSE,
+)
 _NEEDED_KEYS = {"path_corner": "targetname", "func_train": "target"}
 
 
@@ -41,14 +55,19 @@ def class_of(entity: Keys) -> str:
     return entity.get("classname", "").lower()
 
 
-def spawned(entities: Sequence[Keys]) -> Iterator[tuple[int, Keys]]:
-    """Each entity that `G_SpawnEntitiesFromString` keeps, after its number."""
+def spawned(entities: Sequence[Keys], game: GameName) -> Iterator[tuple[int, Keys]]:
+    """Each entity that `G_SpawnEntitiesFromString` keeps, after its number.
+
+    The numbers are baseq3's. For Urban Terror, they are only in the right order.
+    """
     number = _FIRST_NUMBER
+    classes = _URBAN_TERROR_CLASSES if game == "urt" else _CLASSES
     for entity in entities:
         name = class_of(entity)
-        is_left_out = atoi(entity, "notfree") or atoi(entity, "notq3a")
-        is_whole = _CLASSES.fullmatch(name) and _NEEDED_KEYS.get(name, "classname") in entity
-        if is_whole and not is_left_out and "ffa" in entity.get("gametype", "ffa"):
+        is_of_other_mode = atoi(entity, "notq3a") or "ffa" not in entity.get("gametype", "ffa")
+        is_left_out = atoi(entity, "notfree") or (is_of_other_mode and game == "quake3")
+        is_whole = classes.fullmatch(name) and _NEEDED_KEYS.get(name, "classname") in entity
+        if is_whole and not is_left_out:
             yield number, entity
             number += 2 if name == "func_plat" and "targetname" not in entity else 1  # it spawns a trigger
 

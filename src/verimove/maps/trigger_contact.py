@@ -17,6 +17,7 @@ from verimove.maps.bsp import WORLD_EDGE
 from verimove.maps.collision.clip_map import ModelInstance, TraceHit, Tracer
 from verimove.maps.collision.entity_clip import trace_transformed
 from verimove.maps.collision.trace_work import Hull, init_hull
+from verimove.maps.spawning import GameName
 from verimove.maps.triggers import MapTrigger, map_triggers
 from verimove.maps.world import World
 
@@ -39,10 +40,10 @@ class TriggerTable(Struct):
 
 
 class PreparedTriggers:
-    """The `TriggerTable` of a world, at `address`. This keeps it alive, with the arrays that it points to."""
+    """The `TriggerTable` of a world in a game, at `address`. This keeps it and its arrays alive."""
 
-    def __init__(self, world: World) -> None:
-        self._triggers = triggers = map_triggers(world)
+    def __init__(self, world: World, game: GameName) -> None:
+        self._triggers = triggers = map_triggers(world, game)
         self._instances = world._instances(triggers["model"], triggers["origin"], None)
         self._table = table = allocate(TriggerTable, 1)
         self.address = address_of(table)

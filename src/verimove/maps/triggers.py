@@ -1,4 +1,4 @@
-"""A map's jump pads, teleporters and deadly triggers, as baseq3 spawns them in free-for-all."""
+"""A map's jump pads, teleporters and deadly triggers, as a game spawns them in free-for-all."""
 
 from collections import defaultdict
 from typing import Any
@@ -9,7 +9,7 @@ from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Struct, Vec3
 from verimove.maps import entities, spawning
-from verimove.maps.spawning import Keys, atof, atoi, class_of, vector
+from verimove.maps.spawning import GameName, Keys, atof, atoi, class_of, vector
 from verimove.maps.world import World
 
 TRIGGER_PUSH, TRIGGER_TELEPORT, TRIGGER_DEADLY = range(3)
@@ -50,20 +50,20 @@ class MapTrigger(Struct):
     is_random: bool  # the game picks among several targets or waits, and this is the first or the mean
 
 
-def map_triggers(world: World) -> Array:
+def map_triggers(world: World, game: GameName = "quake3") -> Array:
     """A `MapTrigger` for each effect of each trigger, in the order in which a player would meet them.
 
     A trigger_multiple that fires several targets has a row for each. Raises BadInput if the entities are
     malformed, or if there are more than MAX_TRIGGERS triggers.
     """
-    spawned = list(spawning.spawned(world.entities))
+    spawned = list(spawning.spawned(world.entities, game))
     targets = _Targets([entity for _, entity in spawned])
     bounds = world.model_bounds
     triggers = [(number, entity) for number, entity in spawned if class_of(entity).startswith("trigger_")]
     if len(triggers) > MAX_TRIGGERS:
         raise BadInput(f"{world.source}: it has more triggers than the game's limit of {MAX_TRIGGERS}")
     with np.errstate(all="ignore"):
-        found = [rows for each in triggers if (rows := _rows(*each, bounds, targets))]
+        found = [rows for each in triggers if (rows := _rows(*each, bounds, targets, game))]
         # `SV_AreaEntities` walks the sectors from the root, and in each starts with the last that was linked.
         found.sort(key=lambda rows: (_sector_path(bounds[0], rows[0]), -rows[0]["entity"]))
         table = np.zeros(sum(map(len, found)), MapTrigger.dtype)
@@ -139,7 +139,7 @@ def _target_of(entity: Keys) -> str | None:
     return entity["target"].lower() if "target" in entity else None
 
 
-def _rows(number: int, entity: Keys, model_bounds: Array, targets: _Targets) -> list[_Effect]:
+def _rows(number: int, entity: Keys, model_bounds: Array, targets: _Targets, game: GameName) -> list[_Effect]:
     """The rows of one entity. One with a number that is not finite has none."""
     model = entities.inline_model(entity, len(model_bounds))
     if not model:
@@ -149,21 +149,21 @@ def _rows(number: int, entity: Keys, model_bounds: Array, targets: _Targets) -> 
     brush = {"entity": number, "model": model, "origin": origin, "mins": origin + lo, "maxs": origin + hi}
     brush |= {"absmin": origin + (lo - 1) - 1, "absmax": origin + (hi + 1) + 1}
     centre = np.add(brush["absmin"], brush["absmax"]) * np.float32(0.5)
-    rows = [brush | effect for effect in _effects(entity, centre, targets)]
+    rows = [brush | effect for effect in _effects(entity, centre, targets, game)]
     for row in rows:
         if "speed" in row:
             row |= {"source": centre, "target": centre + _rise_to_apex(row["angles"], row["speed"])}
     return [row for row in rows if np.isfinite(np.hstack(list(row.values()), dtype=np.float32)).all()]
 
 
-def _effects(entity: Keys, centre: Array, targets: _Targets) -> list[_Effect]:
+def _effects(entity: Keys, centre: Array, targets: _Targets, game: GameName) -> list[_Effect]:
     flags = atoi(entity, "spawnflags")
     match class_of(entity):
         case "trigger_push":
             return targets.aimed_push(entity, centre)
         case "trigger_teleport" if not flags & _SPECTATORS_ONLY:
             return targets.teleport(entity)
-        case "trigger_hurt" if not flags & _START_OFF:
+        case "trigger_hurt" if not flags & _START_OFF or game == "urt":  # which never turns it off
             damage = max(atoi(entity, "dmg") or 5, 1)
             return [{"kind": TRIGGER_DEADLY, "damage": damage, "wait": 1000 if flags & _SLOW else 100}]
         case "trigger_multiple" if not flags & _ONE_TEAM_ONLY:

@@ -9,7 +9,17 @@ if TYPE_CHECKING:
     from verimove.movement.arguments import COMMAND, PLAYER_STATE, check_batch, frame_length, generator
     from verimove.movement.built_in import BuiltInModel
     from verimove.movement.clock import LAST_START, MAX_FRAME_MSEC
-    from verimove.movement.commands import BUTTON_SPRINT, KEY, WALKING_KEY, at_rest, idle, landed, wander
+    from verimove.movement.commands import (
+        BUTTON_SPRINT,
+        KEY,
+        WALKING_KEY,
+        are_urban_terror,
+        asking_for_slots,
+        at_rest,
+        idle,
+        landed,
+        wander,
+    )
     from verimove.movement.game_client import (
         STEPS_AT_ONCE,
         GameClient,
@@ -26,12 +36,13 @@ if TYPE_CHECKING:
         play_one,
         shared_range,
     )
-    from verimove.movement.model import Model
+    from verimove.movement.model import Model, game_with
     from verimove.movement.modules.loader import from_qvm
     from verimove.movement.modules.model import ModuleModel
     from verimove.movement.quake3 import codes
     from verimove.movement.quake3.model import Quake3
     from verimove.movement.runner import Workspace
+    from verimove.movement.state_flags import StateBits, state_bits
     from verimove.movement.typed_inputs import pressed, script
     from verimove.movement.urban_terror.model import UrbanTerror
 else:

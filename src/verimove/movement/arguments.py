@@ -1,5 +1,6 @@
 """Checking the arguments of movement: states, commands, settings, frame lengths and seeds."""
 
+import math
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -66,3 +67,11 @@ def sub_step_settings(physics: Any, source: str) -> Array | int:
     if not _SUB_STEPS.keys() >= set(names):
         raise BadInput(f"{source}: its physics are 8ms and 66ms, not {physics!r:.60}")
     return np.array([_SUB_STEPS[name] for name in names], np.int32).reshape(given.shape)
+
+
+def as_number(value: float | str) -> float | str:
+    """A cvar's value as a finite number if it is one, so that "1" and 1.0 are equal."""
+    try:
+        return float(value) if math.isfinite(float(value)) else str(value)
+    except (TypeError, ValueError, OverflowError):
+        return str(value)

@@ -47,12 +47,22 @@ class BuiltInModel(Model):
         names = (field.name for field in dataclasses.fields(self))
         return {name: getattr(self, name) for name in names if name in Quake3Rules.__annotations__}
 
+    def _has_changed_constants(self) -> bool:
+        """Whether any constant differs from the game's."""
+        usual = type(self)()._rules()
+        return any(value != usual[name] for name, value in self._rules().items() if name not in _CHOICES)
+
     def _keywords(self) -> dict[str, Any]:
         """What a recording stores of the model.
 
         `triggers` is there only if it is on, since a release that lacks a keyword refuses the recording.
         """
         return self._rules() | ({"triggers": True} if self.triggers else {})
+
+    @property
+    def _trigger_game(self) -> maps.GameName | None:
+        """The game whose triggers it touches, if any."""
+        return self._game if self.triggers else None
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the cached kernel, which holds addresses."""
@@ -77,5 +87,5 @@ class BuiltInModel(Model):
     def _borrow_kernel(self, threads: int, variant: Variant | None) -> ModelKernel:
         if variant is None:
             return self._kernel
-        move_all, data_address, arrays, _, has_triggers = self._kernel
-        return ModelKernel(move_all.compiled_for(variant), data_address, arrays, variant, has_triggers)
+        move_all, data_address, arrays, _, triggers = self._kernel
+        return ModelKernel(move_all.compiled_for(variant), data_address, arrays, variant, triggers)

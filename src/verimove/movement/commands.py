@@ -10,7 +10,7 @@ from verimove.maps import World
 from verimove.movement import clock
 from verimove.movement.arguments import COMMAND, check_states, frame_length, generator
 from verimove.movement.model import Model
-from verimove.movement.quake3.codes import STAT_WEAPONS
+from verimove.movement.quake3.codes import STAT_WEAPONS, WEAPON_DROPPING
 
 KEY = 127  # a command's forwardmove, rightmove or upmove while the key is down
 WALKING_KEY = 64  # the same while the player walks
@@ -22,6 +22,7 @@ _WANDER_FULL_TURN_MSEC = 4000  # at its typical rate of turning
 # How Urban Terror uses a state, as docs/urban-terror.md lists it.
 _URT_VIEWHEIGHTS = np.array([38, 20, -5])  # standing, crouched and swimming; Quake 3's are 26, 12 and -16
 _URT_SPEED = 220
+_URT_SLOTS = 16
 _URT_STAT_STAMINA = 0  # where Quake 3 has the health
 _URT_STAT_HEALTH = 6  # where Quake 3 has the limit of health
 _URT_PERS_LAST_STEP = 9
@@ -40,33 +41,50 @@ def view_in_steps(states: Array) -> Array:
         return np.asarray(np.fmax(states["viewangles"] / DEGREES_PER_STEP % ANGLES, 0), np.int32)
 
 
-def _guess_pitch_offsets(states: Array) -> Array | int:
-    """What the game adds to a command's pitch, for each player or for all, as far as the states tell.
+def are_urban_terror(states: Array, model: Model | None = None) -> Array:
+    """For each of `states` (N,), whether it is Urban Terror's: as its `model` says, or else as it looks.
 
-    A state does not keep its last command, so its angles cannot tell. But Urban Terror, the one known game
-    that adds something, uses other fields in its own way. A state must show two signs of that, so that no
-    single edit of a Quake 3 state makes it Urban Terror's.
+    That game uses some fields in its own way. A state must show two signs of that, so that no single edit of
+    a Quake 3 state makes it Urban Terror's.
     """
+    if model:
+        return np.full(len(states), model._game == "urt")
     stats = states["stats"]
     has_stamina = stats[:, _URT_STAT_STAMINA] > _MAX_QUAKE3_HEALTH
     has_stepped = states["persistant"][:, _URT_PERS_LAST_STEP] > 0
     has_urt_numbers = (states["speed"] == _URT_SPEED) | has_stamina | has_stepped
     if not has_urt_numbers.any():
-        return 0
+        return np.asarray(has_urt_numbers)
     height = states["viewheight"]
     has_urt_viewheight = (height[:, None] == _URT_VIEWHEIGHTS).any(1)
     # The first frame sets the view's height and the animation. Quake 3's players have weapons from the start.
     has_not_moved = (height == 0) | (states["torsoAnim"] == 0)
     is_new_urt_player = has_not_moved & (stats[:, _URT_STAT_HEALTH] > 0) & (stats[:, STAT_WEAPONS] == 0)
-    return np.where(has_urt_numbers & (has_urt_viewheight | is_new_urt_player), URBAN_TERROR_PITCH_OFFSET, 0)
+    return np.asarray(has_urt_numbers & (has_urt_viewheight | is_new_urt_player))
+
+
+def asking_for_slots(states: Array, slots: Array) -> Array:
+    """For Urban Terror's states (N,): the `weapon` of a command with which a change of weapon ends in a slot.
+
+    A command names a weapon by its number, which is the low byte of its slot. 0 asks for no change, so it
+    serves unless the weapon is already being lowered. Then it would raise an empty slot.
+    """
+    numbers = states["powerups"][np.arange(len(states)), slots % _URT_SLOTS] & 0xFF
+    return np.where(states["weaponstate"] == WEAPON_DROPPING, numbers, 0)
+
+
+def _keeping_weapons(states: Array, is_urban_terror: Array) -> Array:
+    held = states["weapon"]
+    return np.where(is_urban_terror, asking_for_slots(states, held), held) if is_urban_terror.any() else held
 
 
 def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = None) -> Array:
     """Return commands (N, `frames`) that press nothing, and keep the clock, view and weapon of `states` (N,).
 
-    Each frame lasts `msec` milliseconds, from 1 to 1000. Urban Terror adds to a command's pitch, and its
-    states are recognised; any other game that does so needs its `model` here. Raises `BadInput` for a count
-    that is out of range or a clock that would overflow, and `TypeError` for an argument of the wrong type.
+    Each frame lasts `msec` milliseconds, from 1 to 1000. Urban Terror's states are recognised, since it adds
+    to a command's pitch and numbers its weapons otherwise; any other game that adds to the pitch needs its
+    `model` here. Raises `BadInput` for a count that is out of range or a clock that would overflow, and
+    `TypeError` for an argument of the wrong type.
     """
     check_states(states)
     frames = integer(frames, "frames")
@@ -79,9 +97,10 @@ def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = Non
     commands = np.zeros((len(states), frames), COMMAND)
     commands["server_time"] = times[:, None] + msec * np.arange(1, frames + 1, dtype=np.int32)
     angles = view_in_steps(states) - states["delta_angles"]
-    angles[:, 0] -= model.pitch_offset if model else _guess_pitch_offsets(states)
+    is_urban_terror = are_urban_terror(states, model)
+    angles[:, 0] -= model.pitch_offset if model else is_urban_terror * URBAN_TERROR_PITCH_OFFSET
     commands["angles"] = angles[:, None] & ANGLES - 1
-    commands["weapon"] = states["weapon"][:, None]
+    commands["weapon"] = _keeping_weapons(states, is_urban_terror)[:, None]
     return commands
 
 

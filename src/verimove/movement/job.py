@@ -47,7 +47,7 @@ class MoveJob(Struct, size=3 * CACHE_LINE):
     settings: Ptr[int]  # (settings, settings_width), in the order of the model's `default_settings`
     settings_width: Int64  # N, or 1 if all players have the same settings
     model_data: Int64  # the address of a struct that only the model's own `move_all` knows
-    triggers: Annotated[TriggerTable, Elsewhere()]  # the world's, if the kernel `has_triggers`
+    triggers: Annotated[TriggerTable, Elsewhere()]  # the world's, if the kernel has `triggers`
     # The output.
     results: Ptr[PlayerState]  # (N,) if only FINAL states are kept, and otherwise (N, F)
     details: Ptr[Details]  # (N, F), if they are kept

@@ -12,8 +12,8 @@ from verimove.arguments import Array, flag, integer, require_type
 from verimove.arithmetic import Snap
 from verimove.compiled import Variant
 from verimove.errors import BadInput
-from verimove.layouts import ANGLES
-from verimove.maps import Collision, World, as_int32, as_vectors
+from verimove.layouts import ANGLES, URBAN_TERROR_PITCH_OFFSET
+from verimove.maps import Collision, GameName, World, as_int32, as_vectors
 from verimove.movement import clock
 from verimove.movement.arguments import check_batch
 from verimove.movement.job import EVERY_FRAME, FINAL, WITH_DETAILS
@@ -23,7 +23,7 @@ _SPAWN_LIFT = 9  # SelectSpawnPoint puts a player this far above the spawn point
 
 
 class Model(ABC):
-    """The rules by which a player moves: `Quake3`, or a module's from `from_qvm`.
+    """The rules by which a player moves: `Quake3`, `UrbanTerror`, or a module's from `from_qvm`.
 
     A model never changes, and threads may share it. `default_settings` maps the name of each setting that
     `run` and `record` take to its default. `pitch_offset` is what the game adds to a command's pitch, in
@@ -164,6 +164,11 @@ class Model(ABC):
     def _default_settings_table(self) -> Array:
         return np.array(list(self.default_settings.values()), np.int32).reshape(-1, 1)
 
+    @property
+    def _game(self) -> GameName:
+        """The game whose layout its states have. Of the mods that we know, only one has its own."""
+        return game_with(self.pitch_offset)
+
     def _in_world(self, world: World) -> World:
         """The world as this model moves in it, which may be with another engine's collision."""
         return world.with_collision(self.collision) if self.collision else world
@@ -216,6 +221,11 @@ class Model(ABC):
         world._give_back(workspace, kernel.move_all)
         self._give_back(kernel)
         return played
+
+
+def game_with(pitch_offset: int) -> GameName:
+    """The game that adds so much to a command's pitch."""
+    return "urt" if pitch_offset == URBAN_TERROR_PITCH_OFFSET else "quake3"
 
 
 def _spawn_points_in_turn(world: World, count: int) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import call_address
 from verimove.lowlevel.structs import Ptr, allocate, as_ctype
-from verimove.maps import PreparedTriggers, TraceScratch, World
+from verimove.maps import GameName, PreparedTriggers, TraceScratch, World
 from verimove.maps.collision import TraceCache
 from verimove.movement.arguments import PLAYER_STATE
 from verimove.movement.job import FINAL, NONE_REFUSED, TICKET_WORDS, WITH_DETAILS, Details, MoveJob
@@ -33,7 +33,7 @@ class ModelKernel(NamedTuple):
     data_address: int  # for `MoveJob.model_data`
     arrays: tuple[Array, ...]  # which keep that data, and all that it points to, alive
     variant: Variant | None = None  # of the worlds in which it moves
-    has_triggers: bool = False  # whether it reads `MoveJob.triggers`
+    triggers: GameName | None = None  # the game whose triggers it reads from `MoveJob.triggers`, if any
 
 
 class PlayerRefused(Exception):
@@ -107,9 +107,9 @@ class Workspace:
             job.parts = threads
             job.ordered = False
 
-    def _add_triggers(self, world: World) -> None:
+    def _add_triggers(self, world: World, game: GameName) -> None:
         """Point the jobs at the world's triggers. Only a kernel that has them needs sound entities."""
-        self._triggers = self._triggers or PreparedTriggers(world)
+        self._triggers = self._triggers or PreparedTriggers(world, game)
         for job in self._fields:
             job.triggers = self._triggers.address
 
@@ -139,8 +139,8 @@ class Workspace:
         if len(self.jobs) < threads or len(self._trace_caches) < trace_caches:
             self._reserve(world, threads, trace_caches)
         self._describe(kernel, batch, keep, overflow, threads)
-        if kernel.has_triggers:
-            self._add_triggers(world)
+        if kernel.triggers:
+            self._add_triggers(world, kernel.triggers)
         if threads > 1 and players < _FEW_PLAYERS_PER_THREAD * threads:
             self._start_longest_first(states, commands, threads)
         move_all = kernel.move_all.address
@@ -166,8 +166,8 @@ class Workspace:
         states = batch[0]
         self._reserve(world, threads, max(len(states), threads))
         self._describe(kernel, batch, FINAL, False, threads)
-        if kernel.has_triggers:
-            self._add_triggers(world)
+        if kernel.triggers:
+            self._add_triggers(world, kernel.triggers)
         for thread, job in enumerate(self._fields):
             job.parts = 1
             job.tickets = address_of(self._tickets[thread])

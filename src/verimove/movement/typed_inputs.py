@@ -126,7 +126,7 @@ def script(text: str, states: Array, msec: int = 8, *, model: Model | None = Non
     first = 0
     yaw = 0.0
     pitch = start_pitch.astype(float)
-    weapon = states["weapon"][:, None]
+    weapon = commands["weapon"][:, :1].copy()
     for step, frames in steps:
         part = commands[:, first : first + frames]
         first += frames

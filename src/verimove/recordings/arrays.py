@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from verimove import maps
+from verimove import maps, movement
 from verimove.arguments import Array
 from verimove.arithmetic import Snap, resolve_arithmetic
 from verimove.errors import BadInput
 from verimove.io import Arrays
-from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, BuiltInModel, Model, Quake3, UrbanTerror
+from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, BuiltInModel, Model, Quake3
 from verimove.recordings import recording
 from verimove.recordings.compare import fields, masked
 from verimove.recordings.recording import TRACE_QUERY, MovementRecording, TabularRecording, TraceRecording
@@ -46,7 +46,8 @@ def read_tabular(path: Path, arrays: Arrays, table_runs: Mapping[str, Runs]) -> 
             for prefix in prefixes
         }
         model = _read_model(arrays, engine["snap"])
-        return MovementRecording(*read_world(path, arrays), *model, sets, ignored, answer, **engine)
+        recorded = MovementRecording(*read_world(path, arrays), *model, sets, ignored, answer, **engine)
+        return recorded._played_by(movement.UrbanTerror()) if recorded._is_urban_terror else recorded
     if "start" in arrays:
         return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored, answer, **engine)
     return None
@@ -98,7 +99,9 @@ def setting_names(arrays: Arrays) -> list[str]:
 
 def _built_in_model(keywords: dict[str, Any], cvars: dict[str, float | str]) -> BuiltInModel:
     if keywords.get("game") == "urt":
-        return UrbanTerror(cvars, **{name: each for name, each in keywords.items() if name != "game"})
+        return movement.UrbanTerror(
+            cvars, **{name: each for name, each in keywords.items() if name != "game"}
+        )
     return Quake3(**keywords)
 
 

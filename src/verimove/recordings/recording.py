@@ -1,17 +1,17 @@
 """Loaded recordings of movement and of traces, and how any recording finds its map."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from verimove import maps
+from verimove import maps, movement
 from verimove.arguments import Array
 from verimove.arithmetic import Snap
-from verimove.errors import BadInput
+from verimove.errors import BadInput, reading
 from verimove.io import StrPath
-from verimove.movement import BuiltInModel, Quake3
+from verimove.movement import BuiltInModel, Model, Quake3, urban_terror
 from verimove.recordings.compare import recorded_names
 from verimove.recordings.runs import Runs
 
@@ -131,13 +131,30 @@ class MovementRecording(Recording):
         return list(dict.fromkeys(name for runs in self.sets.values() for name in runs.result_names()))
 
     def own_model(self) -> BuiltInModel:
-        """The model that it was made with. Raises BadInput if it was made with a module."""
-        if self.model is None:
-            raise BadInput(
-                f"{self.path}: it was recorded with a game module (SHA-256 {self.qvm_sha256[:12]}...), "
-                "so give that module's file with --qvm"
-            )
-        return self.model
+        """The model that it was made with, or `UrbanTerror` in place of the module that has the same bits.
+
+        Raises BadInput if it was made with any other module, or with cvars that only the module has.
+        """
+        if self.model is not None:
+            return self.model
+        if self._is_urban_terror and {name.lower() for name in self.cvars} <= urban_terror.CVARS.keys():
+            with reading(self.path):
+                return movement.UrbanTerror(self.cvars, snap=self.snap)
+        raise BadInput(
+            f"{self.path}: it was recorded with a game module (SHA-256 {self.qvm_sha256[:12]}...), "
+            "so give that module's file with --qvm"
+        )
+
+    @property
+    def _is_urban_terror(self) -> bool:
+        """Whether it names that game's built-in model or its module."""
+        if self.model is not None:
+            return self.model._game == "urt"
+        return self.qvm_sha256 == urban_terror.MODULE_SHA256
+
+    def _played_by(self, model: Model) -> "MovementRecording":
+        """The same, with that model's values in any fields of its starting states that it leaves out."""
+        return replace(self, sets={label: runs.started_as(model) for label, runs in self.sets.items()})
 
     def _chosen_rows(self, wanted: str | None) -> dict[str, Array]:
         """The rows of each set: all, or the run that is `wanted`, as `check` numbers it: "3" or "edge:3"."""

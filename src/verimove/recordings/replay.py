@@ -54,7 +54,8 @@ def check(
     if isinstance(recording, TraceRecording):
         report = _check_traces(recording, world)
     else:
-        report = _check_runs(recording, world, model or recording.own_model(), progress)
+        model = model or recording.own_model()
+        report = _check_runs(recording._played_by(model), world, model, progress)
     recording._require_results(report.checked)
     return report
 

@@ -41,6 +41,10 @@ class Runs:
 
     __copy__ = copy.deepcopy
 
+    def started_as(self, model: Model) -> "Runs":
+        """The same runs, in which a starting state has that model's values in any fields that it lacks."""
+        return self
+
     def __repr__(self) -> str:
         return "<{:,} runs of {:,} frames>".format(*self.shape)
 

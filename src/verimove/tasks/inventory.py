@@ -19,9 +19,9 @@ def held_weapon(ps: PlayerState, urban_terror: bool) -> int:
 
 
 @inline
-def weapon_in_command(weapon: int, urban_terror: bool) -> int:
-    """What a command's `weapon` must be to take one up. Urban Terror's has the slot, over a bit that asks."""
-    return (weapon - 1) << 1 | 1 if urban_terror else weapon
+def weapon_in_command(ps: PlayerState, weapon: int, urban_terror: bool) -> int:
+    """What a command's `weapon` must be to take one up. In Urban Terror, it is its slot's low byte."""
+    return ps.powerups[(weapon - 1) % _SLOTS] & _BYTE if urban_terror else weapon
 
 
 @inline

@@ -297,6 +297,14 @@ def test_in_urban_terror_a_weapon_is_a_slot():
     assert env.step(pressing(STILL, fire=1))[0][ROUNDS] == pytest.approx(before[ROUNDS] - 1 / 200)
 
 
+def test_each_of_urban_terrors_slots_can_be_chosen():
+    env = started(real(URBAN_TERROR, timed_maps.floor().build(), goal=FAR, cvars={"g_gametype": 0}))
+    for weapon in (1, 3, 2, 3):
+        for _ in range(40):
+            env.step(pressing(STILL, weapon=weapon / 10))
+        assert env.unwrapped.get_state()["player"]["weapon"] == weapon - 1
+
+
 def test_the_use_key_uses_what_the_player_holds():
     builder = timed_maps.floor()
     builder.entity("holdable_teleporter", origin=(100, 0, 20))

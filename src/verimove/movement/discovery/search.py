@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from verimove.errors import BadInput, cause_of, suggestion
 from verimove.game import SearchPath, as_value
 from verimove.io import cache
+from verimove.movement.arguments import as_number
 from verimove.movement.discovery import conditions, experiments
 from verimove.movement.discovery.observed_game import STEPS, Files, ObservedGame
 from verimove.movement.discovery.obstacle_course import EXERCISES, Exercise
 from verimove.movement.discovery.pmove_layout import infer_layout
 from verimove.movement.discovery.proof import ProfileProof, prove, replay
 from verimove.movement.discovery.static_analysis import HOSTING_HINT, StaticAccesses
-from verimove.movement.modules.call_setup import Cvars, as_number
+from verimove.movement.modules.call_setup import Cvars
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import ForcedBits, PhysicsVariant, Profile
 from verimove.qvm import EngineName, Fault, Module, ModuleCode

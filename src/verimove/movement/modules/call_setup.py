@@ -1,6 +1,5 @@
 """From a profile to what the kernel needs: where things go in the module's memory, and what they hold."""
 
-import math
 import struct
 from collections.abc import Mapping
 
@@ -11,6 +10,7 @@ from verimove.errors import BadInput
 from verimove.game import POINT_CONTENTS, TRACE
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import CACHE_LINE, allocate
+from verimove.movement.arguments import as_number
 from verimove.movement.job import Details
 from verimove.movement.modules.batch import ABSENT, PmoveCall
 from verimove.movement.modules.profile import MAX_PMOVE_BYTES, Conditions, Profile
@@ -27,14 +27,6 @@ _WORD_FORMAT = struct.Struct("<I")
 def data_end(module: Module) -> int:
     """The address at which the module's globals end, and the room for its stack begins."""
     return len(module.data) + len(module.literals) + max(module.bss - STACK_BYTES, 0)
-
-
-def as_number(value: float | str) -> float | str:
-    """A cvar's value as a finite number if it is one, so that "1" and 1.0 are equal."""
-    try:
-        return float(value) if math.isfinite(float(value)) else str(value)
-    except (TypeError, ValueError, OverflowError):
-        return str(value)
 
 
 def cvar_values(module: Module, profile: Profile, given: Cvars) -> dict[str, float | str]:

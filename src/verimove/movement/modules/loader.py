@@ -6,7 +6,8 @@ from verimove import qvm
 from verimove.arithmetic import Snap, resolve_arithmetic
 from verimove.io import StrPath, given_files
 from verimove.maps import Collision
-from verimove.movement.modules.call_setup import Cvars, as_number
+from verimove.movement.arguments import as_number
+from verimove.movement.modules.call_setup import Cvars
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Profile, known, load
 

@@ -16,7 +16,7 @@ from verimove.game import ANGLE_SHORTCUTS
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.maps import Collision, World, as_int32
-from verimove.movement.arguments import PLAYER_STATE, as_settings, sub_step_settings
+from verimove.movement.arguments import PLAYER_STATE, as_number, as_settings, sub_step_settings
 from verimove.movement.model import Model
 from verimove.movement.modules import batch, call_setup
 from verimove.movement.modules.profile import Conditions, Profile
@@ -62,7 +62,7 @@ class ModuleModel(Model):
             if physics is not None:
                 self.physics = [*profile.physics, None][self._physics_indices(physics).item()]
             if self.physics:
-                self.cvars[profile.switch] = call_setup.as_number(profile.physics[self.physics].value)
+                self.cvars[profile.switch] = as_number(profile.physics[self.physics].value)
         elif physics is not None:
             if "physics" not in defaults:
                 raise BadInput(f"{module.source}: it has no switch of physics, so no physics {physics!r}")

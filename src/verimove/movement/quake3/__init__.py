@@ -8,7 +8,8 @@
     ground.py     PM_CheckDuck, PM_SetWaterLevel, PM_GroundTrace, PM_CrashLand
     weapons.py    PM_Weapon
     animation.py  PM_Footsteps, PM_WaterEvents, and the animations of the legs and torso
-    triggers.py   G_TouchTriggers, which follows Pmove in the game, for a model that has `triggers`
+    touching.py   G_TouchTriggers, which follows Pmove in the game, for a model that has `triggers`
+    triggers.py   what each of those does
     context.py    pmove_t and pml_t, PM_ClipVelocity, and the two queries of the world
     codes.py      the numbers of bg_public.h
     batch.py      the compiled entry point, which `Quake3` in model.py calls, around player_loop.py

@@ -90,7 +90,7 @@ class Quake3(BuiltInModel):
         data = np.zeros(1, ModelData.dtype)
         sines = self._fill_in(data)
         move_all = batch.move_all_with_triggers if self.triggers else batch.move_all
-        return ModelKernel(move_all, address_of(data), (data, sines), has_triggers=self.triggers)
+        return ModelKernel(move_all, address_of(data), (data, sines), triggers=self._trigger_game)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         return BadInput(

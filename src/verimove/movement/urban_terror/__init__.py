@@ -14,6 +14,7 @@
     firing.py        shots, bursts, throws and recoil
     weapon_table.py  each weapon's numbers, and how a state stores a weapon
     directions.py    a wall's normal as an event's parameter
+    triggers.py      jump pads, teleporters and deadly triggers, which are no part of `Pmove`
     context.py       what the kernels work on, and how this game rounds
     codes.py         the numbers in a state and a command
     batch.py         the compiled entry point, which `UrbanTerror` in model.py calls
@@ -29,7 +30,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.movement.urban_terror import codes
-    from verimove.movement.urban_terror.batch import SETTINGS, SWITCHES
+    from verimove.movement.urban_terror.batch import CVARS, SETTINGS, SWITCHES
     from verimove.movement.urban_terror.context import (
         Settings,
         Tables,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
         normalize,
     )
     from verimove.movement.urban_terror.ground import check_duck
+    from verimove.movement.urban_terror.model import MODULE_SHA256, settings_shown
     from verimove.movement.urban_terror.pmove import pmove_frame
     from verimove.movement.urban_terror.weapon_table import playable_slots
 else:

@@ -1,4 +1,4 @@
-"""The entry point that moves a batch of Urban Terror's players."""
+"""The entry points that move a batch of Urban Terror's players."""
 
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from verimove.movement.quake3.player_loop import ModelData, play_players
 from verimove.movement.urban_terror import weapon_table as table
 from verimove.movement.urban_terror.context import Settings, Tables, UrtContext
 from verimove.movement.urban_terror.pmove import pmove_frame
+from verimove.movement.urban_terror.triggers import touch_triggers
 
 # Each word of `Settings` with its default. Every model takes SETTINGS, and one may also take some SWITCHES.
 SETTINGS = {"tracemask": MASK_PLAYERSOLID, "physics": 1}
@@ -50,8 +51,25 @@ def _play_frame(pm: UrtContext, job: MoveJob, command: Command) -> bool:
     return pm.is_playable
 
 
+@inline
+def _play_frame_with_triggers(pm: UrtContext, job: MoveJob, command: Command) -> bool:
+    began = pm.ps.commandTime
+    pmove_frame(pm, command)
+    touch_triggers(pm, job.triggers, command, began)
+    return pm.is_playable
+
+
 @entry("Urban Terror's movement")
 def move_all(job: MoveJob, begin: int, end: int) -> int:
     """Play the players from `begin` up to `end`. Return NONE_REFUSED, or one that cannot be played."""
     pm = local(UrtContext)
     return play_players(pm, job, begin, end, URBAN_TERROR_PITCH_OFFSET, _begin_player, _play_frame)
+
+
+@entry("Urban Terror's movement with triggers")
+def move_all_with_triggers(job: MoveJob, begin: int, end: int) -> int:
+    """The same, with `G_TouchTriggers` after each command."""
+    pm = local(UrtContext)
+    return play_players(
+        pm, job, begin, end, URBAN_TERROR_PITCH_OFFSET, _begin_player, _play_frame_with_triggers
+    )

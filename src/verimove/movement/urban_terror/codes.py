@@ -32,6 +32,7 @@ PMF_ALL_TIMES = PMF_TIME_KNOCKBACK | PMF_TIME_WATERJUMP
 
 # eFlags
 EF_POWER_SLIDE = 0x1
+EF_TELEPORT_BIT = 0x40  # flips at each teleport
 EF_FIRING = 0x200
 EF_TALK = 0x80000
 
@@ -61,6 +62,7 @@ STAT_MOVING_MSEC = 10
 STAT_KEYS = 14
 PERS_STEP_MSEC = 9
 PERS_BEFORE_SLOTS = 15  # the word before `powerups`
+SLOT_TRIGGER_WAITS = 8  # ours: from this word of `powerups` on, the triggers that must wait
 
 # stats[STAT_FLAGS]
 SF_HEALING = 0x1  # bandaging another player

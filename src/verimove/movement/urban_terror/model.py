@@ -12,16 +12,17 @@ from verimove.arguments import Array, require_type
 from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE, URBAN_TERROR_PITCH_OFFSET
 from verimove.lowlevel.bounds import address_of
-from verimove.movement.arguments import PLAYER_STATE, as_settings, sub_step_settings
+from verimove.movement.arguments import PLAYER_STATE, as_number, as_settings, sub_step_settings
 from verimove.movement.built_in import BuiltInModel
-from verimove.movement.modules.call_setup import as_number
 from verimove.movement.quake3.ground import DEFAULT_VIEWHEIGHT
 from verimove.movement.runner import ModelKernel
 from verimove.movement.urban_terror import batch, codes
 from verimove.movement.urban_terror.context import Settings, make_tables
 from verimove.movement.urban_terror.weapon_table import MAX_MODES, NO_SLOT, SLOTS, WEAPON_COUNT
 
+MODULE_SHA256 = "a589351dfe517470a1b121dd2164714987d9e4577bf00c6486e1540035d7a79d"  # of its qagame.qvm
 _TITLE = "Urban Terror"
+_SHORT_STEP_MSEC = 8
 _MAX_STEP_SIZE = 32  # a step takes its height off the box, and a swimmer's is only 34 tall
 
 
@@ -33,7 +34,10 @@ class UrbanTerror(BuiltInModel):
     change `g_walljumps` and `g_stamina`. `physics` is "8ms" or "66ms": the longest step of a frame, for runs
     that do not give that setting.
 
-    `arithmetic`, `collision`, `snap`, `trig` and `triggers` are as for `Quake3`. So are the constants
+    With `triggers`, the map's jump pads, teleporters and deadly triggers act on the player after each
+    command, as in this game's free-for-all.
+
+    `arithmetic`, `collision`, `snap` and `trig` are as for `Quake3`. So are the constants
     `accelerate`, `air_accelerate`, `water_accelerate`, `fly_accelerate`, `friction`, `water_friction`,
     `spectator_friction`, `stop_speed`, `duck_scale`, `swim_scale`, `jump_speed`, `step_size`,
     `min_walk_normal` and `overclip`. Here `step_size` is at most 32.
@@ -84,6 +88,11 @@ class UrbanTerror(BuiltInModel):
         """The same model, in which these of `batch.SWITCHES` are settings too."""
         return dataclasses.replace(self, _switches=tuple(dict.fromkeys([*self._switches, *names])))
 
+    def _on_server(self, cvars: Mapping[str, float]) -> Self:
+        """The same model with a server's values of those cvars that it has left at their defaults."""
+        changed = {name: value for name, value in self.cvars.items() if value != batch.CVARS[name]}
+        return dataclasses.replace(self, cvars={**cvars, **changed})
+
     def _settings_table(self, given: dict[str, Any], players: int) -> Array:
         """As any model's, after turning names of physics into numbers."""
         if "physics" in given:
@@ -115,7 +124,8 @@ class UrbanTerror(BuiltInModel):
         varied = [list(Settings.__annotations__).index(name) for name in self.default_settings]
         data["varied_count"] = len(varied)
         data["varied"][0, : len(varied)] = varied
-        return ModelKernel(batch.move_all, address_of(data), (data, sines, tables))
+        move_all = batch.move_all_with_triggers if self.triggers else batch.move_all
+        return ModelKernel(move_all, address_of(data), (data, sines, tables), triggers=self._trigger_game)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         return BadInput(
@@ -123,6 +133,11 @@ class UrbanTerror(BuiltInModel):
             f"powerups, {NO_SLOT} to {SLOTS - 1}; and each slot that it holds must have a weapon below "
             f"{WEAPON_COUNT}, a mode below {MAX_MODES}, and neither rounds nor a mode if it has no magazine"
         )
+
+
+def settings_shown(states: Array) -> dict[str, int]:
+    """The settings that a player's states betray. A step of over 8 ms means that its `physics` is 66 ms."""
+    return {"physics": 0} if (states["persistant"][:, codes.PERS_STEP_MSEC] > _SHORT_STEP_MSEC).any() else {}
 
 
 def _cvar_values(given: Mapping[str, float | str] | None) -> dict[str, float | str]:

@@ -8,15 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from verimove import movement
 from verimove.arguments import Array
-from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Quake3
+from verimove.maps import GameName
+from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, Quake3
 from verimove.recordings.arrays import state_words
 from verimove.recordings.compare import flat_layout, flat_names, masked
 from verimove.recordings.runs import ALL, FrameIndex, Runs, chunk_slices, state_at_rest
 from verimove.recordings.tables.columns import Column, Table, collapsed, take_rows
 
 _RESULT_FIELDS = {name: record for record in (PLAYER_STATE, DETAILS) for name in record.names or ()}
-_default_start = cache(lambda: state_at_rest(Quake3()))  # supplies the fields that a table lacks
+
+
+@cache
+def _default_start(game: GameName) -> Array:
+    """It supplies the fields that a table lacks."""
+    return state_at_rest(movement.UrbanTerror() if game == "urt" else Quake3())
 
 
 def fill_records(records: Array, table: Table, rows: Array) -> Array:
@@ -62,6 +69,7 @@ class TableRuns(Runs):
         self.settings = settings
         self.extents = extents
         self._starts = starts
+        self._game: GameName = "quake3"
         self._commands = commands
         self._results = results
         self._first_rows = first_rows
@@ -102,6 +110,14 @@ class TableRuns(Runs):
             names += [name] if len(given) == len(columns) else given
         return names
 
+    def started_as(self, model: Model) -> Runs:
+        """As any set's. Arrays that have been built are the user's, and stay as they are."""
+        if model._game == self._game:
+            return self
+        runs = object.__new__(TableRuns)
+        vars(runs).update(vars(self), _game=model._game)
+        return runs
+
     def part(self, runs: slice | Array) -> Runs:
         """Only those runs. They share the columns of frames with this set."""
         if any(map(self._is_built, ("start", "commands", "results"))):
@@ -118,7 +134,7 @@ class TableRuns(Runs):
         if self._is_built("start"):
             return super().start_of(runs)
         rows = np.arange(*runs.indices(len(self.extents))) if isinstance(runs, slice) else runs
-        return fill_records(_default_start().repeat(len(rows)), self._starts, rows)
+        return fill_records(_default_start(self._game).repeat(len(rows)), self._starts, rows)
 
     def commands_at(self, at: FrameIndex) -> Array:
         """The commands of those frames. With no column for the weapon, they keep the starting one."""
@@ -126,9 +142,9 @@ class TableRuns(Runs):
             return super().commands_at(at)
         rows, _ = self._table_rows(at)
         commands = np.zeros(rows.shape, COMMAND)
-        if "weapon" not in self._commands:
+        if "weapon" not in self._commands and self._game == "quake3":
             start = self._starts.get("weapon")
-            weapons = start.values if start else _default_start()["weapon"]
+            weapons = start.values if start else _default_start(self._game)["weapon"]
             commands["weapon"] = np.broadcast_to(weapons[:, None], self.shape)[at]
         return fill_records(commands, self._commands, rows)
 

@@ -42,8 +42,8 @@ def to_demo(
     `model` is given. `run` is the client, or the run as `check` numbers it; the default is the first.
 
     There is a snapshot after each frame that is at least `snapshot_msec` after the snapshot before, and one
-    at the end. `mod` is the client that is to play the demo: "openarena", "quake3" or "defrag". `info` has
-    cvars to put into config strings 0 and 1, over the true ones.
+    at the end. `mod` is the client that is to play the demo: "openarena", "quake3", "defrag" or "urt".
+    `info` has cvars to put into config strings 0 and 1, over the true ones.
 
     Raises BadInput as `check` does, and if there is no such run or client. It warns if a game does not replay
     as it was recorded, or if the demo lacks its map's checksum.

@@ -13,7 +13,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.layouts import ANGLES
-from verimove.movement import KEY
+from verimove.movement import KEY, are_urban_terror
 from verimove.movement.quake3 import JUMP_KEY, MAX_PITCH, codes
 
 _THROW_SPEED = 400
@@ -141,6 +141,8 @@ def _launch(velocity: Array, msec: int) -> tuple[Frame, Array]:
 
 def _differences(start: Array, first_command: Array) -> list[str]:
     """What matters of a start, and cannot be given to a player."""
+    if are_urban_terror(np.ravel(start))[0]:
+        return ["Urban Terror ignores g_speed, so the script cannot put the player at its start"]
     flags = start["pm_flags"]
     reasons = {
         "is neither walking nor in noclip": start["pm_type"] not in (codes.PM_NORMAL, codes.PM_NOCLIP),

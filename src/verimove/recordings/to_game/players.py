@@ -14,7 +14,15 @@ from verimove.arguments import Array, Progress
 from verimove.demos import PROMODE_CVARS, TRIGGERS_CVAR, Writer
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath
-from verimove.movement import PLAYER_STATE, Model, ModuleModel, Quake3
+from verimove.movement import (
+    PLAYER_STATE,
+    BuiltInModel,
+    Model,
+    ModuleModel,
+    Quake3,
+    UrbanTerror,
+    are_urban_terror,
+)
 from verimove.movement.quake3 import codes
 from verimove.recordings import arrays as stored
 from verimove.recordings.games import CallScript, GameRecording, GameSetup
@@ -65,9 +73,9 @@ class MovementRun:
                 states = replay_runs(recording.path, self._runs, world, model)[0][0]
         cvars = self._cvars()
         moved_by = self._model or recording.model
-        if isinstance(moved_by, Quake3) and moved_by.triggers:
+        if isinstance(moved_by, BuiltInModel) and moved_by.triggers:
             cvars[TRIGGERS_CVAR] = 1
-        chosen_mod = mod_named(mod or _likely_mod(cvars, world))
+        chosen_mod = mod_named(mod or ("urt" if self._is_urban_terror() else _likely_mod(cvars, world)))
         if world:
             facts = ServerFacts(world.name, world.checksum, world.collision, chosen_mod, claims)
         else:
@@ -83,15 +91,16 @@ class MovementRun:
         recording = self._recording
         model = self._model or recording.model
         inexact = []
-        if isinstance(model, Quake3) and model != Quake3(
-            snap=model.snap, trig=model.trig, collision=model.collision, triggers=model.triggers
-        ):
+        if isinstance(model, BuiltInModel) and model._has_changed_constants():
             inexact.append("it moved with changed constants, which the game does not have")
         if len(recording.shader_flags):
             inexact.append("it moved on changed surfaces, which the map does not have")
         collision = recording.collision or maps.DEFAULT_COLLISION
         runs = self._runs
         return Inputs(recording.path, runs.start[0], runs.commands[0], self._cvars(), collision, inexact)
+
+    def _is_urban_terror(self) -> bool:
+        return bool(are_urban_terror(self._runs.start, self._model or self._recording.model)[0])
 
     def _recorded_states(self) -> Array | None:
         """The state after each command, or None if the recording lacks any part of one."""
@@ -106,7 +115,9 @@ class MovementRun:
     def _cvars(self) -> dict[str, Any]:
         """The cvars with which a server would have moved the player so."""
         model = self._model or self._recording.model
-        cvars: dict[str, Any] = dict(model.cvars if isinstance(model, ModuleModel) else self._recording.cvars)
+        cvars: dict[str, Any] = dict(
+            model.cvars if isinstance(model, ModuleModel | UrbanTerror) else self._recording.cvars
+        )
         settings = {**(model or Quake3).default_settings, **self._runs.settings}
         own_settings = (model.default_settings if model else self._runs.settings).keys()
         if own_settings >= _DEFRAG_SETTINGS and cvars.keys() <= {_DEFRAG_SWITCH}:

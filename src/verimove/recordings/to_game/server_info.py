@@ -8,11 +8,11 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array
-from verimove.demos import CS_SERVERINFO, CS_SYSTEMINFO
+from verimove.demos import CS_SERVERINFO, CS_SYSTEMINFO, URBAN_TERROR_MOD, URBAN_TERROR_VERSION
 from verimove.errors import BadInput
 from verimove.game import as_value, from_info, to_info
 
-ModName = Literal["openarena", "quake3", "defrag"]
+ModName = Literal["openarena", "quake3", "defrag", "urt"]
 CS_GAME_VERSION = 20
 # The cvars that decide how a player moves. A demo states them all, though some modules would not.
 SETTINGS = (
@@ -49,6 +49,11 @@ MODS = {
             "df_promode": 0,
         },
         {"fs_game": "defrag", _DEFRAG_CHECKSUM: 0},
+    ),
+    "urt": Mod(
+        URBAN_TERROR_VERSION,
+        {"gamename": URBAN_TERROR_MOD, "g_modversion": URBAN_TERROR_VERSION},
+        {"fs_game": "q3ut4"},
     ),
 }
 

@@ -9,7 +9,7 @@ from verimove import maps
 from verimove.arguments import flag, integer, require_type
 from verimove.errors import BadInput
 from verimove.maps import World
-from verimove.movement import Model, Quake3, generator
+from verimove.movement import BuiltInModel, Model, Quake3, generator
 from verimove.tasks import places
 from verimove.tasks.audit import map_features
 from verimove.tasks.audit.budget import Budget
@@ -43,14 +43,14 @@ class Setting:
         require_type(starts, "starts", list, tuple, np.ndarray)
         triggers = flag(triggers, "triggers")
         model = model or Quake3()
-        stand_in = triggers and not isinstance(model, Quake3)  # a module's movement touches no triggers
-        if isinstance(model, Quake3):
+        stand_in = triggers and not isinstance(model, BuiltInModel)  # a module's movement touches no triggers
+        if isinstance(model, BuiltInModel):
             model = dataclasses.replace(model, triggers=triggers)
         self.model = model
         self.world = map_features.with_static_solids(model._in_world(world))
         self.budget = budget
         self.rng = generator(seed)
-        table = maps.map_triggers(world)
+        table = maps.map_triggers(world, model._game)
         given = [Start(GIVEN, places.start(self.world, each)) for each in starts]
         self.starts = [map_features.spawn_starts(world) + given, map_features.trigger_starts(table, stand_in)]
         if not self.starts[0]:

@@ -13,7 +13,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.maps import World
-from verimove.movement import COMMAND, PLAYER_STATE, TICKET_WORDS
+from verimove.movement import COMMAND, PLAYER_STATE, TICKET_WORDS, game_with, state_bits
 from verimove.tasks.environments.observations import built_in_space
 from verimove.tasks.environments.options import EnvOptions
 from verimove.tasks.environments.task import Episode, Task
@@ -142,6 +142,9 @@ class Batch(abc.ABC):
         task["tickets"] = address_of(self._tickets)
         task["threads"] = self._threads
         task["pitch_offset"] = layout.pitch_offset
+        game = game_with(layout.pitch_offset)
+        task["urban_terror"] = game == "urt"
+        task["jump_held_flag"] = state_bits(game).jump_held
         task["players"] = self.players
         task["frames"] = options.frames
         task["msec"] = options.msec

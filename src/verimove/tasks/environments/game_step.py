@@ -235,7 +235,7 @@ def _weapon_to_send(ps: PlayerState, run: Run, chosen: int, urban_terror: bool) 
         and wanted != inventory.held_weapon(ps, urban_terror)
         and inventory.owns(ps, wanted, urban_terror)
     ):
-        return inventory.weapon_in_command(wanted, urban_terror)
+        return inventory.weapon_in_command(ps, wanted, urban_terror)
     run.wanted_weapon = 0
     return inventory.no_change_of_weapon(ps, urban_terror)
 

@@ -22,6 +22,7 @@ from verimove.tasks.environments.episodes import (
 from verimove.tasks.environments.observations import observe
 from verimove.tasks.environments.options import MAX_FRAMES
 from verimove.tasks.environments.task import RUNNING_SPEED, Task
+from verimove.tasks.inventory import no_change_of_weapon
 
 GROUP_SIZE = 32  # players who go through a step together, so that they stay in the L1 cache
 _PREFETCH_BYTES = 3 * CACHE_LINE  # the part of a state that `write_step_commands` reads
@@ -66,7 +67,8 @@ def step_all(
             for player in range(begin, end):
                 commands = task.commands + player * task.frames
                 ps = task.states[player]
-                write_step_commands(task, ps, actions[player], ps.commandTime, 0, ps.weapon, commands)
+                weapon = no_change_of_weapon(ps, task.urban_terror)
+                write_step_commands(task, ps, actions[player], ps.commandTime, 0, weapon, commands)
             job.tickets[0] = 0
             refused = call_address(move_all, job, begin, end)
             if refused != NONE_REFUSED:

@@ -95,7 +95,7 @@ def observe(task: Task, tracer: Tracer, ps: PlayerState, episode: Episode, row: 
     player.velocity = clamp(_in_player_frame(ps.velocity, sine, cosine) * _PER_RUNNING_SPEED, _LIMIT)
     player.on_ground = f32(ps.groundEntityNum != ENTITY_NONE)
     player.crouched = f32(ps.pm_flags & codes.PMF_DUCKED != 0)
-    player.jump_held = f32(ps.pm_flags & codes.PMF_JUMP_HELD != 0)
+    player.jump_held = f32(ps.pm_flags & task.jump_held_flag != 0)
     player.pitch = clamp(ps.viewangles * _PER_RIGHT_ANGLE, f32(1)).x
     player.facing_x = cosine
     player.facing_y = sine

@@ -98,10 +98,12 @@ class MovementOptions(EnvOptions):
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def open_model(self) -> movement.Model:
-        """The given model, the movement of the module at its path, or Quake 3's."""
+        """The given model, the built-in one of that name, or the movement of the module at its path."""
         if isinstance(self.model, movement.Model):
             return self.model
-        return movement.Quake3() if self.model is None else movement.from_qvm(self.model)
+        if self.model is None or self.model == "quake3":
+            return movement.Quake3()
+        return movement.UrbanTerror() if self.model == "urt" else movement.from_qvm(self.model)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -58,12 +58,14 @@ class Task(Struct):
     frames: int  # of a step
     msec: int
     pitch_offset: int
+    jump_held_flag: int
     start_count: int
     goal_count: int  # in a row; 0 if there are none to draw from
     goal_stride: int  # from one start's row to the next; 0 if they share one
     ray_count: int
     observation_width: int
     has_goal: bool
+    urban_terror: bool
     random_yaw: bool
     autoreset: bool
 

@@ -38,7 +38,7 @@ class Atlas:
         self._next_field_work = 0
         self._frame_cost = _GAME_FRAME_COST if problem.game else 1
         if problem.goals.stages:  # so that the compiler is not waited for in the budget's time
-            tiny = Roadmap(problem.world, problem.start["origin"], 0, triggers=False)
+            tiny = Roadmap(problem.world, problem.start["origin"], 0, triggers=None)
             DistanceField(tiny, problem.goals.stages[0], TERRAINS[0], 1).seconds(problem.start["origin"])
 
     def stage_fields(self, terrain: Terrain, work: int) -> tuple[list[DistanceField], list[float]]:
@@ -94,6 +94,7 @@ class Atlas:
         )
         if size:
             has_triggers = problem.game is not None or bool(getattr(problem.model, "triggers", False))
-            self._roadmap = Roadmap(problem.world, problem.start["origin"], size, has_triggers)
+            triggers = problem.model._game if has_triggers else None
+            self._roadmap = Roadmap(problem.world, problem.start["origin"], size, triggers)
             self._sizes = [] if self._roadmap.is_whole else [each for each in self._sizes if each > size]
             self._fields = {}

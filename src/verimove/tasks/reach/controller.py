@@ -43,6 +43,8 @@ class Controller(Struct):
     key_sets: Ptr[KeySet]
     key_set_count: int
     pitch_offset: int
+    jump_held_flag: int
+    teleport_bit: int
     msec: int  # of a frame
     running_speed: float  # the state's `speed` for which the key sets were measured
     max_turn: float  # of the view in a frame
@@ -81,7 +83,7 @@ def _upmove(controller: Controller, action: Action, ps: PlayerState) -> int:
     grounded = ps.groundEntityNum != ENTITY_NONE
     taps = action.stance == TAP_JUMP and ps.commandTime // controller.msec % 2 == 1
     if action.stance == JUMP:
-        return pressed if grounded and not ps.pm_flags & codes.PMF_JUMP_HELD else 0
+        return pressed if grounded and not ps.pm_flags & controller.jump_held_flag else 0
     return pressed if action.stance == TAP_JUMP and (grounded or taps) else 0
 
 

@@ -11,7 +11,7 @@ from verimove.errors import BadInput
 from verimove.io import StrPath
 from verimove.layouts import ANGLES, ENTITY_NONE
 from verimove.maps import World
-from verimove.movement import KEY, Model, codes
+from verimove.movement import KEY, Model, StateBits, codes, state_bits
 from verimove.recordings.to_game import RecordedClient
 from verimove.tasks.reach import actions
 from verimove.tasks.reach.actions import STEPS_PER_RADIAN, Action
@@ -98,12 +98,13 @@ def as_guide(run: EarlierRun, problem: Problem) -> Trajectory:
     It is cut at the last goal. Raises `BadInput` if it does not come near each.
     """
     states = _in_play(run, problem)
+    bits = state_bits(problem.model._game)
     times = states["commandTime"].astype(np.int64) - states["commandTime"][0]
     frame_times = np.arange(0, min(times[-1], MAX_ROUTE_MSEC) + problem.msec, problem.msec)
     rows = times.searchsorted(frame_times, "right") - 1
     following = np.minimum(rows + 1, len(times) - 1)
     shares = (frame_times - times[rows]) / np.maximum(times[following] - times[rows], 1)
-    shares *= (states["eFlags"][rows] ^ states["eFlags"][following]) & codes.EF_TELEPORT_BIT == 0
+    shares *= (states["eFlags"][rows] ^ states["eFlags"][following]) & bits.teleport == 0
     samples = np.zeros(len(rows), Sample.dtype)
     for name in ("origin", "velocity"):
         samples[name] = states[name][rows] + shares[:, None] * (states[name][following] - states[name][rows])
@@ -113,7 +114,7 @@ def as_guide(run: EarlierRun, problem: Problem) -> Trajectory:
     samples["stage"] = passes.searchsorted(frames, "right")
     samples["clock"] = np.maximum(frames - (passes[0] if problem.goals.timed else 0), 0)
     end = max(passes[-1], 1)
-    like = _likely_actions(samples, states[following], problem.msec)
+    like = _likely_actions(samples, states[following], problem.msec, bits)
     like["weapon"] *= not problem.is_urban_terror
     return Trajectory(like[:end], samples[: end + 1], float(samples["clock"][passes[-1]]), 0)
 
@@ -151,7 +152,7 @@ def _frames_of_goals(source: str, origins: Array, goals: Goals) -> Array:
     return np.array(frames[1:])
 
 
-def _likely_actions(samples: Array, next_states: Array, msec: int) -> Array:
+def _likely_actions(samples: Array, next_states: Array, msec: int, bits: StateBits) -> Array:
     """Strafe towards where the player went, jump when it did, and fire as it aimed."""
     like = np.zeros(len(samples), Action.dtype)
     later = samples["velocity"].take(np.arange(len(samples)) + _HEADING_AHEAD_MSEC // msec, 0, mode="clip")
@@ -161,7 +162,7 @@ def _likely_actions(samples: Array, next_states: Array, msec: int) -> Array:
     like["stance"] = np.where(rises | ~samples["on_ground"], actions.JUMP, actions.RUN)
     like["stance"][next_states["pm_flags"] & codes.PMF_DUCKED != 0] = actions.CROUCH
     like["weapon"] = next_states["weapon"]
-    like["aims"] = fires = next_states["eFlags"] & codes.EF_FIRING != 0
+    like["aims"] = fires = next_states["eFlags"] & bits.firing != 0
     like["buttons"] = fires * codes.BUTTON_ATTACK
     like["pitch"], like["yaw"] = fires * (next_states["viewangles"].T[:2] * ANGLES / 360).astype(np.int32)
     return like

@@ -157,7 +157,7 @@ def play_frame(simulator: SimulatorData, node: Node, action: Action) -> bool:
         node.stage = 0
     if node.stage and events & (CANCELLED if node.stage == goals.stages - 1 else CANCELLED | FINISHED):
         return False
-    teleported = (flags ^ ps.eFlags) & codes.EF_TELEPORT_BIT != 0
+    teleported = (flags ^ ps.eFlags) & simulator.controller.teleport_bit != 0
     if node.stage < goals.stages and _passes_stage(simulator, node, events, teleported):
         node.stage += 1
         node.least_distance = f32(NEVER)

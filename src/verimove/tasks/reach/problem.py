@@ -9,7 +9,6 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.game import Game, atoi
-from verimove.layouts import URBAN_TERROR_PITCH_OFFSET
 from verimove.maps import World
 from verimove.movement import Model
 from verimove.tasks.reach.calibration import Calibration
@@ -50,7 +49,7 @@ class Problem:
     @property
     def is_urban_terror(self) -> bool:
         """Whether the rules are that game's, which has weapons and keys of its own."""
-        return self.model.pitch_offset == URBAN_TERROR_PITCH_OFFSET
+        return self.model._game == "urt"
 
     @property
     def fixed_msec(self) -> int:

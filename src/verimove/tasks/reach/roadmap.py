@@ -234,12 +234,12 @@ class Roadmap:
     """Up to `capacity` cells of a world, from a `start` and some other `seeds`. `data` is its `RoadmapData`.
 
     `sources` and `targets` are the rows of the ends of each edge, and `is_carried` says whether a pad or a
-    teleporter moves the player along it. Without `triggers`, those do nothing.
+    teleporter moves the player along it. `triggers` names their game; with None, they do nothing.
     """
 
-    def __init__(self, world: World, seeds: Array, capacity: int, triggers: bool) -> None:
+    def __init__(self, world: World, seeds: Array, capacity: int, triggers: maps.GameName | None) -> None:
         self.world = world
-        effects = maps.map_triggers(world) if triggers else np.zeros(0, maps.MapTrigger.dtype)
+        effects = maps.map_triggers(world, triggers) if triggers else np.zeros(0, maps.MapTrigger.dtype)
         lethal = (effects["kind"] == TRIGGER_DEADLY) & (effects["damage"] >= _LETHAL_DAMAGE)
         barriers = effects[lethal | (effects["kind"] == TRIGGER_TELEPORT)][:_MAX_BARRIERS]
         exits = _lifted_clear(world, barriers["target"])

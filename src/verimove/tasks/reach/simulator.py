@@ -17,7 +17,7 @@ from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, UInt8, Vec3, allocate
 from verimove.maps import TraceScratch
 from verimove.maps.collision import Tracer
-from verimove.movement import NONE_REFUSED, MoveJob, Workspace
+from verimove.movement import NONE_REFUSED, MoveJob, Workspace, state_bits
 from verimove.tasks.reach.controller import Controller
 from verimove.tasks.reach.goals import GoalData
 from verimove.tasks.reach.problem import Problem
@@ -104,6 +104,9 @@ class Simulator:
         controller["key_sets"] = address_of(problem.calibration.key_sets)
         controller["key_set_count"] = len(problem.calibration.key_sets)
         controller["pitch_offset"] = problem.model.pitch_offset
+        bits = state_bits(problem.model._game)
+        controller["jump_held_flag"] = bits.jump_held
+        controller["teleport_bit"] = bits.teleport
         controller["msec"] = problem.msec
         controller["running_speed"] = max(problem.start["speed"][0], 1)
         turn = math.radians(problem.limits.turn_rate) * problem.msec / 1000

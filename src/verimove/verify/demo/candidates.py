@@ -65,6 +65,7 @@ class Gap(Struct):
     after: Command  # and the one that led to the second
     turn_before: float  # the yaw's rate at each end, in a command's steps for each ms
     turn_after: float
+    teleport_bit: int  # of a state's `eFlags`
     keys_known: bool  # the game shows the signs of the last command's keys
     best: Candidate
     miss: float  # of the best; 0 if it is exact, and infinite at first

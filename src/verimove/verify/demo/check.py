@@ -45,7 +45,8 @@ def check_demo(
     `where` is the map, or a file or folder in which it is found by its checksum, or else by its name, for
     which `name` may stand. `module` is the mod's qagame.qvm, with which the whole game is replayed too. With
     `any_module`, it may be another mod's. `files`, `cvars` and `engine` are as for a `Game`. `model` and
-    `collision` take the place of those that the demo calls for.
+    `collision` take the place of those that the demo calls for. An `UrbanTerror` still takes the demo's
+    value of each cvar that it has at its default.
 
     `effort` multiplies the trials that hard gaps are given. `threads` never changes a result. `out` names a
     movement recording for the recovered inputs, with a run for each stretch that movement alone explains.

@@ -224,10 +224,11 @@ class _GapTrials:
 
         A teleport sets `delta_angles` to the new view less the command's, which gives that command's away.
         """
-        if gap["miss"] == 0 or not teleports(self._first, self._target):
+        teleport_bit = gap["teleport_bit"].item()
+        if gap["miss"] == 0 or not teleports(self._first, self._target, teleport_bit):
             return []
         reached, _ = self.play(commands_of(gap))
-        teleported = np.flatnonzero(teleports(self._first, reached[:-1]))
+        teleported = np.flatnonzero(teleports(self._first, reached[:-1], teleport_bit))
         if not len(teleported):
             return []
         turned = _unjudged(gap)

@@ -5,7 +5,8 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.layouts import ANGLES
-from verimove.movement import COMMAND, KEY, LAST_START, codes
+from verimove.movement import COMMAND, KEY, LAST_START, Model, asking_for_slots, codes, state_bits
+from verimove.movement.urban_terror import codes as urt
 from verimove.verify.demo.candidates import MOVEMENT_FLAGS, PITCH, WALKING_KEY, YAW, Gap
 
 _LONGEST_GAP = 1000  # in ms; Pmove skips the rest of a longer command
@@ -17,6 +18,11 @@ _DEFRAG_STAT_KEYS = 13
 _DEFRAG_KEY_BITS = {"forwardmove": (1, 2), "rightmove": (16, 8), "upmove": (32, 64)}  # positive and negative
 _DEFRAG_ATTACK_BIT = 256
 _DEFRAG_WALKING_BIT = 512
+_URBAN_TERROR_KEY_BITS = {
+    "forwardmove": (urt.KEY_FORWARD, urt.KEY_BACK),
+    "rightmove": (urt.KEY_RIGHT, urt.KEY_LEFT),
+    "upmove": (urt.KEY_JUMP, urt.KEY_DUCK),
+}
 
 
 def is_living(states: Array) -> Array:
@@ -67,15 +73,12 @@ def commands_of(gaps: Array) -> Array:
     return np.asarray(commands)
 
 
-def find_gaps(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
-    """The gaps between `states`, which are still to be searched.
-
-    Only Defrag `shows_keys`. `pitch_offset` is the model's.
-    """
+def find_gaps(states: Array, shows_keys: bool, model: Model) -> Array:
+    """The gaps between `states`, which are still to be searched with a `model`. Only Defrag `shows_keys`."""
     living = is_living(states)
     msec = np.diff(states["commandTime"].astype(np.int64))
     starts = np.flatnonzero(living[:-1] & living[1:] & (np.diff(states["clientNum"]) == 0) & (msec > 0))
-    commands = _last_commands(states, shows_keys, pitch_offset)
+    commands = _last_commands(states, shows_keys, model)
     gaps = np.zeros(len(starts), Gap.dtype)
     gaps["start"] = starts
     gaps["before"] = commands[starts]
@@ -84,26 +87,47 @@ def find_gaps(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
     rates = turns[starts] / msec[starts]
     gaps["turn_before"] = (np.concatenate([rates[:1], rates[:-1]]) + rates) / 2
     gaps["turn_after"] = (np.concatenate([rates[1:], rates[-1:]]) + rates) / 2
+    gaps["teleport_bit"] = state_bits(model._game).teleport
     gaps["keys_known"] = shows_keys
     gaps["miss"] = np.inf
     return gaps
 
 
-def _last_commands(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
+def _last_commands(states: Array, shows_keys: bool, model: Model) -> Array:
     """For each state, the likeliest last command. Its time and its view are certain."""
     commands = np.zeros(len(states), COMMAND)
     commands["server_time"] = states["commandTime"]
     view = np.rint(states["viewangles"] / DEGREES_PER_STEP).astype(np.int32)
-    view[:, PITCH] -= pitch_offset
+    view[:, PITCH] -= model.pitch_offset
     commands["angles"] = (view - states["delta_angles"]) % ANGLES
+    if model._game == "urt":
+        _read_urban_terror_keys(commands, states)
+    else:
+        _read_quake3_keys(commands, states, shows_keys)
+    return commands
+
+
+def _read_urban_terror_keys(commands: Array, states: Array) -> None:
+    """A state has the last command's buttons and keys. But jump shows only while it is held after a jump."""
+    keys = states["stats"][:, urt.STAT_KEYS]
+    commands["buttons"] = states["stats"][:, urt.STAT_BUTTONS]
+    _set_keys(commands, keys, _URBAN_TERROR_KEY_BITS, keys & urt.KEY_WALK != 0)
+    commands["weapon"] = asking_for_slots(states, _wanted_weapons(states))
+
+
+def _set_keys(commands: Array, keys: Array, bits: dict[str, tuple[int, int]], is_walking: Array) -> None:
+    pace = np.where(is_walking, WALKING_KEY, KEY)
+    for name, (positive, negative) in bits.items():
+        commands[name] = np.select([keys & positive != 0, keys & negative != 0], [pace, -pace])
+
+
+def _read_quake3_keys(commands: Array, states: Array, shows_keys: bool) -> None:
     commands["weapon"] = _wanted_weapons(states)
     is_firing = states["eFlags"] & codes.EF_FIRING != 0
     if shows_keys:
         keys = states["stats"][:, _DEFRAG_STAT_KEYS]
         is_walking = keys & _DEFRAG_WALKING_BIT != 0
-        pace = np.where(is_walking, WALKING_KEY, KEY)
-        for name, (positive, negative) in _DEFRAG_KEY_BITS.items():
-            commands[name] = np.select([keys & positive != 0, keys & negative != 0], [pace, -pace])
+        _set_keys(commands, keys, _DEFRAG_KEY_BITS, is_walking)
         commands["buttons"][is_walking] |= codes.BUTTON_WALKING
         is_firing |= keys & _DEFRAG_ATTACK_BIT != 0
     else:
@@ -116,7 +140,6 @@ def _last_commands(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
         is_firing |= flags & codes.PMF_RESPAWNED != 0  # which lasts until the trigger is let go
     commands["buttons"][is_firing] |= codes.BUTTON_ATTACK
     commands["buttons"][states["eFlags"] & codes.EF_TALK != 0] |= codes.BUTTON_TALK
-    return commands
 
 
 def _wanted_weapons(states: Array) -> Array:

@@ -9,7 +9,9 @@ from verimove.demos import Demo, Server, playable, timed_runs, timers
 from verimove.errors import BadInput
 from verimove.game import atoi
 from verimove.maps import COLLISIONS, World
-from verimove.movement import Quake3, codes
+from verimove.movement import Model, Quake3, UrbanTerror, codes
+from verimove.movement.urban_terror import codes as urt
+from verimove.movement.urban_terror import playable_slots
 from verimove.verify.demo import movement_faults, parts, server_faults
 from verimove.verify.demo.gaps import find_gaps, is_living
 from verimove.verify.demo.hosting import HostedGames
@@ -25,6 +27,17 @@ _X87_PLATFORM = re.compile(r"-(i\d86|x86)\b")
 _UNKNOWN_MOD_EFFORT = 0.1  # of the usual, since a wrong model would waste the rest
 _MOST_MISFITS = 0.1  # the share of states at which a map without a checksum may be at odds with them
 _GAME_IN_STEP = 0.95  # the share of the model's gaps that a game must explain, to overrule the model
+
+
+def _make_playable(states: Array, model: Model) -> None:
+    """Clear what a built-in model would refuse. It moves nobody, and other mods keep other things there."""
+    if isinstance(model, Quake3):
+        states["stats"][:, codes.STAT_HOLDABLE_ITEM] = 0
+        states["weapon"] %= states["ammo"].shape[1]
+    elif isinstance(model, UrbanTerror):
+        slots = states["powerups"][:, : urt.SLOT_TRIGGER_WAITS if model.triggers else None]
+        slots[:] = playable_slots(slots)
+        states["weapon"] %= slots.shape[1]
 
 
 class Level:
@@ -47,13 +60,12 @@ class Level:
         self._is_alone = parts.is_alone(demo, snapshots)
         self._breaks_rules: set[int] = set()
 
-        search = options.search_for(server)
-        if isinstance(search.model, Quake3):  # other mods keep other things there
-            self.states["stats"][:, codes.STAT_HOLDABLE_ITEM] = 0
-            self.states["weapon"] %= self.states["ammo"].shape[1]
-        gaps = find_gaps(self.states, server.mod == "defrag", search.model.pitch_offset)
+        search = options.search_for(server, self.states)
+        self._model = search.model
+        _make_playable(self.states, search.model)
+        gaps = find_gaps(self.states, server.mod == "defrag", search.model)
         surroundings = Surroundings(
-            demo, snapshots.start, self.states, world, self._is_its_map, self._is_alone
+            demo, snapshots.start, self.states, world, self._is_its_map, self._is_alone, search.model._game
         )
         self.recovery = Recovery(gaps, self.states, world, search, surroundings)
         self.is_explained = np.zeros(len(gaps), bool)
@@ -66,6 +78,8 @@ class Level:
             return False
         if self._options.module:
             return server.is_mod_of(self._options.module)
+        if isinstance(self._model, UrbanTerror):
+            return server._is_built_in_urban_terror
         is_plain = server.mod in _PLAIN_MODS and server.info.get("fs_game", "").lower() in _PLAIN_MODS
         return is_plain or (server.mod in _VQ3_MODS and server.physics in (None, "vq3"))
 
@@ -167,6 +181,8 @@ class Level:
 
     @property
     def _has_own_model(self) -> bool:
+        if isinstance(self._model, UrbanTerror):
+            return self.knows_movement
         return self._options.module is not None or self.server.mod in _PLAIN_MODS
 
     def _unaided_teleports(self) -> list[int]:

@@ -4,11 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
+from verimove.arguments import Array
 from verimove.demos import TRIGGERS_CVAR, Server
-from verimove.game import Game
+from verimove.errors import BadInput
+from verimove.game import Game, atoi, is_urban_terror
 from verimove.io import StrPath
 from verimove.maps import World
-from verimove.movement import Model, Quake3, from_qvm
+from verimove.movement import BuiltInModel, Model, Quake3, UrbanTerror, are_urban_terror, from_qvm
+from verimove.movement.urban_terror import CVARS, settings_shown
 from verimove.qvm import EngineName, Module
 from verimove.verify.demo.search import ModelSearch
 
@@ -35,19 +38,32 @@ class Options:
     record: bool
     _searches: dict[object, ModelSearch] = dataclasses.field(default_factory=dict)
 
-    def search_for(self, server: Server) -> ModelSearch:
-        """The search with a server's movement. Servers that are alike share one, since it is large."""
+    def search_for(self, server: Server, states: Array) -> ModelSearch:
+        """The search with the movement of a server, which sent these `states`.
+
+        Servers that are alike share one, since it is large.
+        """
         physics = self._physics_of(server)
+        is_urt = is_urban_terror(server.mod)
+        if isinstance(self.model, UrbanTerror) and not (is_urt or are_urban_terror(states).any()):
+            raise BadInput(
+                f"{server.source}: it is a demo of the mod {server.mod!r}, and not of Urban Terror"
+            )
         wanted = {
             "pmove_fixed": int(server.pmove_fixed),
             "pmove_msec": server.pmove_msec,
             "pmove_float": int(server.pmove_float),
         }
+        if is_urt or isinstance(self.model, UrbanTerror):
+            wanted |= settings_shown(states)
+        cvars = {name: atoi(value) for name, value in server.cvars.items() if name in CVARS}
         has_triggers = server.info.get(TRIGGERS_CVAR) == "1"
-        key = physics, has_triggers, *wanted.values()
+        key = physics, is_urt, has_triggers, *wanted.items(), *cvars.items()
         if key not in self._searches:
-            model = self.model or self._new_model(physics, server.pmove_float)
-            if has_triggers and isinstance(model, Quake3):
+            model = self.model or self._new_model(physics, server.pmove_float, is_urt)
+            if isinstance(model, UrbanTerror):
+                model = model._on_server(cvars)
+            if has_triggers and isinstance(model, BuiltInModel):
                 model = dataclasses.replace(model, triggers=True)
             settings = {name: value for name, value in wanted.items() if name in model.default_settings}
             self._searches[key] = ModelSearch(model, settings, self.threads)
@@ -67,7 +83,9 @@ class Options:
             engine=self.engine,
         )
 
-    def _new_model(self, physics: str | None, is_unrounded: bool) -> Model:
+    def _new_model(self, physics: str | None, is_unrounded: bool, is_urt: bool) -> Model:
+        if self.module is None and is_urt:
+            return UrbanTerror()
         if self.module is None:
             return Quake3(snap="none" if is_unrounded else "even")
         return from_qvm(self.module, self.cvars, physics=physics, engine=self.engine, files=self.files)

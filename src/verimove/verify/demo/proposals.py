@@ -8,7 +8,7 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import ANGLES, ENTITY_NONE, Command
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.vectors import f32, with_z, zero
-from verimove.movement import KEY, codes
+from verimove.movement import BUTTON_SPRINT, KEY, codes
 from verimove.verify.demo.candidates import (
     FREE_AIM,
     FREE_GRAVITY,
@@ -30,7 +30,7 @@ _FORWARD, _RIGHT, _UP = range(_AXES)
 # The kinds of change among which a random number chooses. Any higher number is the last kind too.
 _SPLIT, _MERGE, _MOVE_TIME = range(3)
 _TURN_ONE, _TURN_APART, _TURN_MANY = range(3)
-_WALK, _SWITCH_WEAPON, _ATTACK = range(3)
+_WALK, _SWITCH_WEAPON, _SPRINT = range(3)  # any other change of buttons is of the trigger
 _PITCH_LIMIT = 16000  # PM_UpdateViewAngles
 _ANGLE_BITS = 16
 _LARGEST_TURN_BITS = 13
@@ -445,9 +445,10 @@ def _guess_keys(search: Search) -> None:
     if not new and not gap.keys_known and cannot_jump:
         new = KEY if chance(search, 70 if old > 0 else 25) else 0  # no state shows a jump that waits
     _switch_key(search, _UP, old, new)
-    if gap.before.buttons & codes.BUTTON_ATTACK != gap.after.buttons & codes.BUTTON_ATTACK:
-        for index in range(below(search, search.trial.count)):
-            search.trial.commands[index].buttons ^= codes.BUTTON_ATTACK
+    for button in (codes.BUTTON_ATTACK, BUTTON_SPRINT):
+        if gap.before.buttons & button != gap.after.buttons & button:
+            for index in range(below(search, search.trial.count)):
+                search.trial.commands[index].buttons ^= button
     if walks != (pace == WALKING_KEY):
         for index in range(search.trial.count):
             search.trial.commands[index].buttons ^= codes.BUTTON_WALKING
@@ -496,13 +497,15 @@ def _push_stick(search: Search) -> None:
 
 @kernel
 def _change_buttons(search: Search) -> None:
-    """Change the trigger, the key for walking or the weapon, before or after some moment."""
+    """Change the trigger, the key for walking or sprinting, or the weapon, before or after some moment."""
     trial = search.trial
     kind = below(search, 5)
     moment = below(search, trial.count)
     is_before = chance(search, 50)
     is_on = chance(search, 50)
     button = codes.BUTTON_WALKING if kind == _WALK else codes.BUTTON_ATTACK
+    if kind == _SPRINT and (search.gap.before.buttons | search.gap.after.buttons) & BUTTON_SPRINT:
+        button = BUTTON_SPRINT
     for index in range(0 if is_before else moment, moment + 1 if is_before else trial.count):
         command = trial.commands[index]
         if kind == _SWITCH_WEAPON:

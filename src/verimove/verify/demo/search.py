@@ -27,7 +27,6 @@ from verimove.movement import (
     MoveJob,
     WorkShare,
     Workspace,
-    codes,
     play_one,
     shared_range,
 )
@@ -189,9 +188,9 @@ def _turn_for_teleport(search: Search) -> bool:
     A teleport sets `delta_angles` to the new view less the command's, which gives that command's away.
     """
     states = search.trial_states
-    if (search.start.eFlags ^ search.target.eFlags) & codes.EF_TELEPORT_BIT:
+    if (search.start.eFlags ^ search.target.eFlags) & search.gap.teleport_bit:
         for index in range(search.first_changed, search.trial.count - 1):
-            if (states[index].eFlags ^ states[index + 1].eFlags) & codes.EF_TELEPORT_BIT:
+            if (states[index].eFlags ^ states[index + 1].eFlags) & search.gap.teleport_bit:
                 for axis in range(3):
                     turn = states[index + 1].delta_angles[axis] - search.target.delta_angles[axis]
                     search.trial.commands[index].angles[axis] += wrap(turn, 16)

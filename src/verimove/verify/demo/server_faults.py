@@ -6,6 +6,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.demos import Run, Server
+from verimove.game import is_urban_terror
 from verimove.maps import World, entities
 from verimove.movement import codes
 from verimove.verify.demo.gaps import durations, is_living
@@ -24,6 +25,7 @@ FAIR_SETTINGS = {
 # These vary on honest servers. They are reported if they are off the defaults of Defrag, or of the others.
 _DEFRAG_SETTINGS = {"defrag_obs": 1, "defrag_svfps": 125, "defrag_clfps": 125}
 _OTHER_SETTINGS = {"pmove_fixed": 0, "g_synchronousClients": 0}
+_URBAN_TERROR_SPEED = 220
 _STATE_FIELDS = {"g_speed": "speed", "g_gravity": "gravity"}
 _SPEED_FACTORS = 1, 1.3, 1.5  # plain, with haste, and with Team Arena's scout
 _DEFRAG_PROMODE_FLAG = 0x8000  # in pm_flags
@@ -37,6 +39,8 @@ _STEADY_SHARE = 0.9
 def default_settings(server: Server, world: World) -> dict[str, float]:
     """The mod's defaults on a map, which may set its own gravity."""
     defaults: dict[str, float] = dict(FAIR_SETTINGS)
+    if is_urban_terror(server.mod):
+        defaults["g_speed"] = _URBAN_TERROR_SPEED
     if world.entities and "gravity" in world.entities[0]:
         defaults["g_gravity"] = entities.numbers(world.entities[0]["gravity"], 1)[0]
     return defaults | (_DEFRAG_SETTINGS if server.mod == "defrag" else _OTHER_SETTINGS)

@@ -20,9 +20,9 @@ from verimove.layouts import (
     SOLID_BMODEL,
     TR_STATIONARY,
 )
-from verimove.maps import PLAYER_MAXS, PLAYER_MINS, Solid, World
+from verimove.maps import PLAYER_MAXS, PLAYER_MINS, GameName, Solid, World
 from verimove.maps import entities as entity_text
-from verimove.movement import codes
+from verimove.movement import codes, state_bits
 from verimove.verify.demo.candidates import YAW
 from verimove.verify.demo.parts import setting_changes
 
@@ -73,9 +73,9 @@ def missiles(entities: Array) -> Array:
     return np.asarray(armed[(armed["eType"] == ET_MISSILE) | (armed["eType"] == ET_GENERAL)])
 
 
-def teleports(old: Array, new: Array) -> Array:
+def teleports(old: Array, new: Array, teleport_bit: int) -> Array:
     """Whether a teleport shows between each pair of states."""
-    return np.asarray((old["eFlags"] ^ new["eFlags"]) & codes.EF_TELEPORT_BIT != 0)
+    return np.asarray((old["eFlags"] ^ new["eFlags"]) & teleport_bit != 0)
 
 
 class Surroundings:
@@ -85,8 +85,16 @@ class Surroundings:
     """
 
     def __init__(
-        self, demo: Demo, first: int, states: Array, world: World, is_its_map: bool, is_alone: bool
+        self,
+        demo: Demo,
+        first: int,
+        states: Array,
+        world: World,
+        is_its_map: bool,
+        is_alone: bool,
+        game: GameName,
     ) -> None:
+        self._teleport_bit = state_bits(game).teleport
         self._demo = demo
         self._first = first
         self._states = states
@@ -112,7 +120,7 @@ class Surroundings:
             return Cause.RESPAWN
         # A second teleport flips the bit back, but each sets the view.
         is_turned = old["delta_angles"][YAW] != new["delta_angles"][YAW]
-        if teleports(old, new) or (is_turned and self.may_be_teleported(start)):
+        if teleports(old, new, self._teleport_bit) or (is_turned and self.may_be_teleported(start)):
             return Cause.TELEPORT
         low, high = self._swept_box(start)
         pads, triggers = self._triggers

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from verimove.demos import Demo, Run, printed_times
-from verimove.movement import Quake3
+from verimove.movement import BuiltInModel
 from verimove.verify.demo.level import Level
 from verimove.verify.demo.movement_faults import LEAST_EXPLAINED, missed_share
 from verimove.verify.demo.report import DemoReport, Stretch
@@ -64,7 +64,7 @@ def _add_gaps(report: DemoReport, levels: list[Level]) -> None:
 
 def _arithmetic(level: Level) -> str:
     model = level.recovery.search.model
-    is_unrounded = model.snap == "none" if isinstance(model, Quake3) else level.server.pmove_float
+    is_unrounded = model.snap == "none" if isinstance(model, BuiltInModel) else level.server.pmove_float
     collision = model._in_world(level.recovery.world).collision
     return "openarena" if is_unrounded and collision == "ioquake3" else collision
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from verimove.arguments import Array
 from verimove.io import StrPath
-from verimove.movement import codes
+from verimove.movement import state_bits
 from verimove.tasks.audit import Audit, Finding
 from verimove.view.quake.map_layers import HEADROOM, map_layers
 from verimove.view.quake.players import TRACK_FIELDS, elapsed_seconds, player_track
@@ -188,7 +188,9 @@ def _track_near(finding: Finding) -> Track:
     is_near = np.linalg.norm(origins - finding.position, axis=1) < across + _PATH_RADIUS
     last = np.flatnonzero(is_near).max(initial=0)
     first = np.flatnonzero(~is_near[:last]).max(initial=-1) + 1
-    teleports = np.flatnonzero(np.diff(states["eFlags"][: last + 1] & codes.EF_TELEPORT_BIT))
+    teleports = np.flatnonzero(
+        np.diff(states["eFlags"][: last + 1] & state_bits(finding.model._game).teleport)
+    )
     first = max(first, teleports.max(initial=-1) + 1)
     states = states[first : last + 1] if last > first else states[[last, last]]
     fields = {name: states[name] for name in TRACK_FIELDS}

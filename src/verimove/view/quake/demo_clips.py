@@ -9,9 +9,10 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.demos import Demo
 from verimove.errors import BadInput
+from verimove.game import is_urban_terror
 from verimove.layouts import ET_PLAYER
 from verimove.maps import World
-from verimove.movement import codes
+from verimove.movement import codes, state_bits
 from verimove.recordings import fields
 from verimove.view.quake import players
 from verimove.view.render.animation import Animation, Clip, Layer, limit_notices
@@ -40,7 +41,9 @@ def animate_demo(demo: Demo, world: World, snapshots: range) -> Animation:
     frames = np.array(snapshots[: players.MAX_FRAMES])
     states = fields(demo.states[frames])
     times = players.elapsed_seconds(demo.server_times[frames])
-    track = players.player_track("the player", world, states, _shown_keys(states), times)
+    track = players.player_track(
+        "the player", world, states, _shown_keys(states, demo.server(int(frames[0])).mod), times
+    )
     clip = Clip(track.name, players.viewpoint_of(track.positions), times, [track], frame_numbers=frames)
     with_entities = int((demo.entity_counts[frames].cumsum(dtype=np.int64) <= _MAX_ENTITIES).sum())
     notices = limit_notices("snapshots", len(frames), len(snapshots))
@@ -51,12 +54,13 @@ def animate_demo(demo: Demo, world: World, snapshots: range) -> Animation:
     return replace(animation, layers=[*animation.layers, *_entity_layers(demo, frames, with_entities)])
 
 
-def _shown_keys(states: dict[str, Array]) -> dict[str, Array]:
+def _shown_keys(states: dict[str, Array], mod: str) -> dict[str, Array]:
     """A demo has no commands, but a state's flags show these keys."""
+    bits = state_bits("urt" if is_urban_terror(mod) else "quake3")
     return {
-        "jump": states["pm_flags"] & codes.PMF_JUMP_HELD != 0,
+        "jump": states["pm_flags"] & bits.jump_held != 0,
         "crouch": states["pm_flags"] & codes.PMF_DUCKED != 0,
-        "attack": states["eFlags"] & codes.EF_FIRING != 0,
+        "attack": states["eFlags"] & bits.firing != 0,
     }
 
 
