@@ -177,6 +177,7 @@ def test_a_demo_of_the_whole_game_is_explained_as_well_as_with_the_module():
     demo = vm.verify.to_demo(game).to_bytes()
     ours = vm.verify.check_demo(demo, world)
     assert (ours.verdict, ours.mod) == ("obeys the rules", "q3urt43")
+    assert "g_speed" not in ours.settings  # which this game has at 240, and ignores
     assert ours.explained == vm.verify.check_demo(demo, world, model=vm.movement.from_qvm(module)).explained
     assert ours.explained >= 0.95 * ours.gaps > 250
 

@@ -25,7 +25,7 @@ FAIR_SETTINGS = {
 # These vary on honest servers. They are reported if they are off the defaults of Defrag, or of the others.
 _DEFRAG_SETTINGS = {"defrag_obs": 1, "defrag_svfps": 125, "defrag_clfps": 125}
 _OTHER_SETTINGS = {"pmove_fixed": 0, "g_synchronousClients": 0}
-_URBAN_TERROR_SPEED = 220
+_URBAN_TERROR_SPEED = 220  # whatever its g_speed is
 _STATE_FIELDS = {"g_speed": "speed", "g_gravity": "gravity"}
 _SPEED_FACTORS = 1, 1.3, 1.5  # plain, with haste, and with Team Arena's scout
 _DEFRAG_PROMODE_FLAG = 0x8000  # in pm_flags
@@ -58,7 +58,8 @@ def changed_settings(
     """The settings that are off their defaults. Where the servers are silent, the states may show one."""
     changed = {}
     for name, default in defaults.items():
-        values = declared(servers, name)
+        is_ignored = name == "g_speed" and any(is_urban_terror(each.mod) for each in servers)
+        values = [] if is_ignored else declared(servers, name)
         if not values and name in _STATE_FIELDS:
             values = undeclared_values(states, name, [default]).tolist()[:1]
         if others := [value for value in values if value != default]:
