@@ -21,7 +21,7 @@ from verimove.movement import ModuleModel
 from verimove.movement.quake3 import Hook, context, frame, ground, hook_of, pmove
 from verimove.movement.urban_terror import context as urt_context
 from verimove.qvm import FIRST_ARGUMENT, Instance, Op
-from verimove.verify.port.bytecode import quake3_module
+from verimove.verify.port.bytecode import built_in_module
 from verimove.verify.port.bytecode.debug_info import debug_info_of
 from verimove.verify.port.bytecode.emitter import EmittedInstruction, Scalar
 from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference
@@ -43,7 +43,7 @@ ID_FUNCTIONS = """
 TRANSLATE = """
 import pickle, sys
 from verimove.movement import Quake3
-from verimove.verify.port.bytecode.quake3_module import translate
+from verimove.verify.port.bytecode.built_in_module import translate
 pickle.dump(translate(Quake3()), sys.stdout.buffer)
 """
 FOUND_PLANE = "        if index != skip and index != skip_too and not at_least("
@@ -93,12 +93,12 @@ def test_every_hook_marks_a_kernel():
 def test_every_variant_and_every_replacement_by_ids_name_is_translated():
     """A misspelt key would otherwise be passed over in silence."""
     info = debug_info_of(vm.movement.UrbanTerror())
-    assert set(quake3_module.VARIANTS) <= {each.name for each in info.constants}
-    assert {key for key in quake3_module._REPLACEMENTS if isinstance(key, str)} <= set(ID_FUNCTIONS.split())
+    assert set(built_in_module.VARIANTS) <= {each.name for each in info.constants}
+    assert {key for key in built_in_module._REPLACEMENTS if isinstance(key, str)} <= set(ID_FUNCTIONS.split())
 
 
 def doubled_rate(pm, wishdir, wishspeed, rate):
-    quake3_module._original(pm, wishdir, wishspeed, rate * f32(2))
+    built_in_module._original(pm, wishdir, wishspeed, rate * f32(2))
 
 
 def test_a_replacement_finds_its_kernel_by_ids_name(monkeypatch):
@@ -106,7 +106,7 @@ def test_a_replacement_finds_its_kernel_by_ids_name(monkeypatch):
     rates = ("accelerate", "air_accelerate", "water_accelerate", "fly_accelerate")
     doubled = vm.movement.Quake3(**{name: 2 * getattr(reference.model, name) for name in rates})
     expected = Reference(doubled, reference.world).frames(cases)
-    monkeypatch.setitem(quake3_module._REPLACEMENTS, "PM_Accelerate", doubled_rate)
+    monkeypatch.setitem(built_in_module._REPLACEMENTS, "PM_Accelerate", doubled_rate)
     results = InstrumentedReference(reference).play(cases).results
     assert results.tobytes() == expected.tobytes() != usual.tobytes()
 
@@ -166,13 +166,13 @@ def test_a_kernel_with_unsupported_python_is_refused_with_its_file_and_line(tmp_
 def translated(function):
     """A function of one integer, as bytecode."""
     frame_bytes = 64
-    out = quake3_module.make_translator(vm.movement.Quake3())
+    out = built_in_module.make_translator(vm.movement.Quake3())
     out.emit(Op.ENTER, frame_bytes)
     argument = Scalar(
         int, (EmittedInstruction(Op.LOCAL, frame_bytes + FIRST_ARGUMENT), EmittedInstruction(Op.LOAD4))
     )
     out.emit(Op.LEAVE, frame_bytes, out.call(function, argument))
-    return Instance(quake3_module.assemble(out), "interpreter")
+    return Instance(built_in_module.assemble(out), "interpreter")
 
 
 def continue_in_nested_loops(n):

@@ -6,7 +6,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.movement.modules import call_setup, profile
-    from verimove.movement.modules.call_setup import lay_out
+    from verimove.movement.modules.call_setup import data_end, lay_out, memory_image
     from verimove.movement.modules.profile import MAX_SETTINGS, SIZES, Profile, Setting
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -18,11 +18,18 @@ from verimove.movement.quake3.ground import DEFAULT_VIEWHEIGHT
 from verimove.movement.runner import ModelKernel
 from verimove.movement.urban_terror import batch, codes
 from verimove.movement.urban_terror.context import Settings, make_tables
-from verimove.movement.urban_terror.weapon_table import MAX_MODES, NO_SLOT, SLOTS, WEAPON_COUNT
+from verimove.movement.urban_terror.pmove import SHORT_STEP_MSEC
+from verimove.movement.urban_terror.weapon_table import (
+    MAX_MODES,
+    NO_SLOT,
+    SLOTS,
+    WEAPON_COUNT,
+    playable_slots,
+)
 
 MODULE_SHA256 = "a589351dfe517470a1b121dd2164714987d9e4577bf00c6486e1540035d7a79d"  # of its qagame.qvm
 _TITLE = "Urban Terror"
-_SHORT_STEP_MSEC = 8
+_PHYSICS = {"8": "8ms", "66": "66ms", "1": "8ms", "0": "66ms"}  # the last two as the setting has them
 _MAX_STEP_SIZE = 32  # a step takes its height off the box, and a swimmer's is only 34 tall
 
 
@@ -40,7 +47,8 @@ class UrbanTerror(BuiltInModel):
     `arithmetic`, `collision`, `snap` and `trig` are as for `Quake3`. So are the constants
     `accelerate`, `air_accelerate`, `water_accelerate`, `fly_accelerate`, `friction`, `water_friction`,
     `spectator_friction`, `stop_speed`, `duck_scale`, `swim_scale`, `jump_speed`, `step_size`,
-    `min_walk_normal` and `overclip`. Here `step_size` is at most 32.
+    `min_walk_normal` and `overclip`. Here `step_size` is at most 32, and `overclip` applies only to a
+    velocity that points into a surface.
 
     `BadInput` is raised for an unknown cvar or choice, or a number that is out of range.
     """
@@ -61,7 +69,7 @@ class UrbanTerror(BuiltInModel):
     step_size: float = 18.0
     min_walk_normal: float = 0.7
     overclip: float = 1.001
-    _switches: tuple[str, ...] = dataclasses.field(default=(), repr=False)  # further settings
+    _switches: tuple[str, ...] = dataclasses.field(default=(), init=False, repr=False)  # further settings
 
     pitch_offset = URBAN_TERROR_PITCH_OFFSET
 
@@ -69,8 +77,10 @@ class UrbanTerror(BuiltInModel):
         super().__post_init__(arithmetic)
         if not 0 <= self.step_size <= _MAX_STEP_SIZE:
             raise BadInput(f"step_size must be from 0 to {_MAX_STEP_SIZE}, not {self.step_size!r}")
-        is_short = np.asarray(sub_step_settings(self.physics, _TITLE)).item()
-        vars(self).update(cvars=_cvar_values(self.cvars), physics="8ms" if is_short else "66ms")
+        physics = _PHYSICS.get(str(self.physics).lower().removesuffix("ms").strip())
+        if physics is None:
+            raise BadInput(f"{_TITLE}: its physics are 8ms and 66ms, not {self.physics!r:.60}")
+        vars(self).update(cvars=_cvar_values(self.cvars), physics=physics)
 
     @functools.cached_property
     def _own_settings(self) -> dict[str, int]:
@@ -86,7 +96,9 @@ class UrbanTerror(BuiltInModel):
 
     def _with_switches(self, names: Iterable[str]) -> Self:
         """The same model, in which these of `batch.SWITCHES` are settings too."""
-        return dataclasses.replace(self, _switches=tuple(dict.fromkeys([*self._switches, *names])))
+        extended = dataclasses.replace(self)
+        vars(extended).update(_switches=tuple(dict.fromkeys([*self._switches, *names])))
+        return extended
 
     def _on_server(self, cvars: Mapping[str, float]) -> Self:
         """The same model with a server's values of those cvars that it has left at their defaults."""
@@ -101,7 +113,7 @@ class UrbanTerror(BuiltInModel):
 
     def _describe(self) -> dict[str, str]:
         """The parameters and the cvars, as JSON. "game" tells the parameters from Quake 3's."""
-        keywords = {"game": "urt"} | self._keywords()
+        keywords = {"game": "urt", "physics": self.physics} | self._keywords()
         return {"model": json.dumps(keywords, default=float), "cvars": json.dumps(self.cvars)}
 
     def _spawn_state(self) -> Array:
@@ -128,16 +140,27 @@ class UrbanTerror(BuiltInModel):
         return ModelKernel(move_all, address_of(data), (data, sines, tables), triggers=self._trigger_game)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
+        index = int(state["weapon"])
+        if not NO_SLOT <= index < SLOTS:
+            return BadInput(
+                f"player {player} cannot be played: its weapon ({index}) must be the index of a slot of "
+                f"powerups, {NO_SLOT} to {SLOTS - 1}"
+            )
+        slots = np.append(state["powerups"], state["persistant"][codes.PERS_BEFORE_SLOTS])
+        names = [*(f"powerups[{at}]" for at in range(SLOTS)), f"persistant[{codes.PERS_BEFORE_SLOTS}]"]
+        odd = ", ".join(
+            f"{names[at]} is {slots[at]:#x}" for at in np.flatnonzero(playable_slots(slots) != slots)
+        )
         return BadInput(
-            f"player {player} cannot be played: its weapon ({state['weapon']}) must be a slot of "
-            f"powerups, {NO_SLOT} to {SLOTS - 1}; and each slot that it holds must have a weapon below "
-            f"{WEAPON_COUNT}, a mode below {MAX_MODES}, and neither rounds nor a mode if it has no magazine"
+            f"player {player} cannot be played, since it holds a slot that the game has no rules for: {odd}. "
+            f"A slot's lowest byte is a weapon below {WEAPON_COUNT}, and its third a mode below {MAX_MODES}. "
+            "A weapon with no magazine has neither rounds nor a mode"
         )
 
 
 def settings_shown(states: Array) -> dict[str, int]:
     """The settings that a player's states betray. A step of over 8 ms means that its `physics` is 66 ms."""
-    return {"physics": 0} if (states["persistant"][:, codes.PERS_STEP_MSEC] > _SHORT_STEP_MSEC).any() else {}
+    return {"physics": 0} if (states["persistant"][:, codes.PERS_STEP_MSEC] > SHORT_STEP_MSEC).any() else {}
 
 
 def _cvar_values(given: Mapping[str, float | str] | None) -> dict[str, float | str]:

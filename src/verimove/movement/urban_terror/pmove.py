@@ -17,7 +17,7 @@ from verimove.movement.urban_terror.ladders import check_ladder, ladder_move
 from verimove.movement.urban_terror.ledges import check_ledge, ledge_move
 from verimove.movement.urban_terror.weapons import update_weapon
 
-_SHORT_STEP_MSEC = 8
+SHORT_STEP_MSEC = 8
 _ONLY_FALLS = 2  # as `pmove_232`
 
 
@@ -176,7 +176,7 @@ def pmove_frame(pm: UrtContext, command: Command) -> None:
     if left:
         _update_view_angles(pm, command)
     while left:
-        pm.msec = min(left, _SHORT_STEP_MSEC if pm.settings.physics else frame.USUAL_STEP_MSEC)
+        pm.msec = min(left, SHORT_STEP_MSEC if pm.settings.physics else frame.USUAL_STEP_MSEC)
         left -= pm.msec
         pm.time = command.server_time - left
         _pmove_single(pm)

@@ -12,7 +12,7 @@ from verimove.movement.urban_terror.context import UrtContext, has_item
 
 RUN_SPEED = f32(220)
 SPRINT_SPEED = f32(340)
-_STAMINA_PER_HEALTH = 300
+STAMINA_PER_HEALTH = 300
 _MAX_MOVING_MSEC = 1700
 
 
@@ -44,7 +44,7 @@ def spend(ps: PlayerState, cost: float) -> None:
 
 @inline
 def _full_stamina(ps: PlayerState) -> int:
-    return wrap(ps.stats[codes.STAT_HEALTH] * _STAMINA_PER_HEALTH, 32)
+    return wrap(ps.stats[codes.STAT_HEALTH] * STAMINA_PER_HEALTH, 32)
 
 
 @inline

@@ -8,10 +8,10 @@ from verimove.maps import TRIGGER_PUSH, TRIGGER_TELEPORT, MapTrigger, TriggerTab
 from verimove.movement.quake3 import touching, triggers
 from verimove.movement.urban_terror import codes
 from verimove.movement.urban_terror.context import UrtContext
+from verimove.movement.urban_terror.stamina import STAMINA_PER_HEALTH
 
 _WAIT_UNIT = 256  # which leaves a slot's weapon at WP_NONE, so that the slot still counts as empty
 _STEPS_PER_DEGREE = f32(ANGLES / 360)
-_STAMINA_PER_HEALTH = 300
 
 
 @inline
@@ -49,5 +49,5 @@ def _fire(pm: UrtContext, trigger: MapTrigger, command: Command) -> None:
 @inline
 def _damage(ps: PlayerState, damage: int) -> None:
     """`G_Damage`. No vest helps against a trigger, and stamina goes with the health."""
-    ps.stats[codes.STAT_STAMINA] = max(ps.stats[codes.STAT_STAMINA] - damage * _STAMINA_PER_HEALTH, 0)
+    ps.stats[codes.STAT_STAMINA] = max(ps.stats[codes.STAT_STAMINA] - damage * STAMINA_PER_HEALTH, 0)
     triggers.take_health(ps, codes.STAT_HEALTH, damage)

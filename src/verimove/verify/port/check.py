@@ -64,7 +64,7 @@ def check_port(
 
     `port` is a command as a list of its words, a function that moves one player, or the result of `program`
     or `functions`. `world` is the built-in course by default, or the arena for a port that loads its own map.
-    `reference` is `Quake3()` by default, and may be a model from `from_qvm`.
+    `reference` is `Quake3()` by default, and may be `UrbanTerror()` or a model from `from_qvm`.
 
     `frames` and `traces` say how many of each to compare, and a quarter as many points as traces are added.
     The default is 100,000, or 10,000 for a port that takes one case at a time; 0 leaves a kind out. `plain`

@@ -4,7 +4,7 @@ A game module is bytecode already. The built-in movement is Python kernels, so i
 
     emitter.py                 values, memory and instructions: the translator's back end
     translator.py              a subset of Python to bytecode
-    quake3_module.py           the built-in movement as a module: its entry point, system calls and variants
+    built_in_module.py         the built-in movement as a module: its entry point, system calls and variants
     debug_info.py              the names of a module's functions, conditions and constants
     statements.py              its statements, operators and basic blocks
     other_arithmetic.py        kernels for another operator, or another grouping of terms

@@ -17,7 +17,7 @@ from verimove.movement.modules import lay_out
 from verimove.movement.modules import profile as profiles
 from verimove.oracles.urt import functions as urt
 from verimove.qvm import BRANCHES, Module, ModuleCode, Op, find_symbols
-from verimove.verify.port.bytecode import quake3_module
+from verimove.verify.port.bytecode import built_in_module
 from verimove.verify.port.bytecode.emitter import SourceNote
 from verimove.verify.port.bytecode.instrumentation import JUMPED
 from verimove.verify.port.bytecode.statements import address_arithmetic, atoms_of
@@ -83,7 +83,7 @@ def _by_key(keys: dict[int, Any]) -> dict[Any, list[int]]:
 def debug_info_of(model: Model) -> DebugInfo:
     """Describe a module's movement, or the translation of the built-in one."""
     if isinstance(model, BuiltInModel):
-        module, profile, all_notes, addresses = quake3_module.translate(model)
+        module, profile, all_notes, addresses = built_in_module.translate(model)
         notes = dict(enumerate(all_notes))
         translated = ModuleModel(module, profile, {}, "interpreter")
         return DebugInfo(translated, notes, addresses, _conditions(notes), _constants(module, notes), {})

@@ -11,9 +11,9 @@ from verimove.arithmetic import DEFAULT_SNAP
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.movement import BuiltInModel, ModuleModel
-from verimove.movement.modules.call_setup import data_end, lay_out, memory_image
+from verimove.movement.modules import data_end, lay_out, memory_image
+from verimove.qvm import ENTRY_FRAME
 from verimove.qvm.interpreter import SMALL_STACK, code_table
-from verimove.qvm.machine import ENTRY_FRAME
 from verimove.verify.port.bytecode import instrumentation
 from verimove.verify.port.bytecode.debug_info import constants_as_doubles, debug_info_of
 from verimove.verify.port.bytecode.instrumentation import (

@@ -1,6 +1,6 @@
 """The mistakes that ports are known to make, each as a mutation of the reference.
 
-A mistake in a formula is written as a variant in bytecode/quake3_module.py, and is picked up from there.
+A mistake in a formula is written as a variant in bytecode/built_in_module.py, and is picked up from there.
 """
 
 from collections import defaultdict
@@ -13,9 +13,9 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.qvm import Op
 from verimove.verify.port.bytecode import instrumentation as flags
+from verimove.verify.port.bytecode.built_in_module import VARIANTS
 from verimove.verify.port.bytecode.debug_info import DebugInfo, NamedConstant, functions_of
 from verimove.verify.port.bytecode.instrumented_reference import Mutation
-from verimove.verify.port.bytecode.quake3_module import VARIANTS
 from verimove.verify.port.rows import MOVE_RESULT, number_text
 
 ARITHMETIC = ("doubles", "fma", "trig", "snap")  # kinds of mistake whose results are near to each other
