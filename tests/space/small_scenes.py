@@ -43,3 +43,10 @@ def eventful():
     space.advance(0.5)
     space.remove("gone")
     return space
+
+
+def bits(space):
+    """All that a run has come to, to compare exactly."""
+    arrays = space.ids, space.unwrapped_positions, space.velocities, space.spins, space.events, space.contacts
+    settings = space.time, space.gravity, space.tethers, [each.name for each in space.obstacles]
+    return [each.tobytes() for each in arrays], settings, space.box and space.pressure

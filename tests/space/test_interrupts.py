@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import verimove as vm
-from verimove.scene import Body, Box, Plane, Scene, Tether
+from verimove.scene import Block, Body, Box, Plane, Scene, Tether
 from verimove.space import Space, advance, events
 from verimove.verify.space.hard_spheres import fluid
 
@@ -68,12 +68,12 @@ def busy(gone=0):
         bodies=bodies,
         box=Box((-6, -6, 0), (6, 6, 6)),
         tethers=[Tether(("bob", "hub"), 3.2)],
+        obstacles=[Block("step", (-3, 1, 0), (0, 3, 0.2))],
         gravity=(0, 0, -10),
         restitution=0.5,
     )
     space = Space(scene, keep=1000)
-    for number in range(7, 7 + gone):
-        space.remove(number)
+    space.remove(range(7, 7 + gone))
     space.heard = []
     space.on(space.heard.append, bodies=["free", "zone"])
     return space
@@ -90,6 +90,8 @@ def future(space):
     before = (
         space.names,
         space.tethers,
+        space.obstacles,
+        space.gravity,
         space.contacts.tobytes(),
         [name in space for name in ("new", "tip", "arm")],
     )
@@ -112,7 +114,18 @@ def refused(space):
     assert "new" not in space
 
 
+def misplaced(space):
+    with pytest.raises(vm.BadInput, match="would be"):
+        space.redirect(["low", "free", "bob"], position=[(0, 4, 1), (4, 1.1, 1), (5, -5, 1)])
+
+
 CHANGES = {
+    "add an obstacle": lambda space: space.add(Block("new", (1, 1, 0), (2, 3, 1), friction=1), NEWCOMERS[1]),
+    "remove an obstacle": lambda space: space.remove(["step", "low"]),
+    "place": lambda space: space.redirect(["low", "free"], position=[(0, 4, 1), (4, 1.1, 1)], spin=(0, 0, 1)),
+    "place and be refused": misplaced,
+    "untie": lambda space: space.untie("bob", "hub"),
+    "gravity": lambda space: setattr(space, "gravity", (1, 0, -5)),
     "add": lambda space: space.add(*NEWCOMERS),
     "add and be refused": refused,
     "remove a tree": lambda space: space.remove("hub"),
@@ -124,11 +137,16 @@ CHANGES = {
     "off": lambda space: space.off(space.heard.append),
     "clear events": Space.clear_events,
     "reset pressure": Space.reset_pressure,
-    "read": lambda space: (space.contacts, space.events, space.cast((0, 0, 5), (0, 0, -1))),
+    "read": lambda space: (
+        space.contacts,
+        space.events,
+        space.cast((0, 0, 5), (0, 0, -1)),
+        space.overlapping((4, 0, 1)),
+    ),
 }
 
 
-@pytest.mark.parametrize(("name", "gone"), [*((name, 0) for name in CHANGES), ("add", 80)])
+@pytest.mark.parametrize(("name", "gone"), [*((name, 0) for name in CHANGES), ("add", 1100)])
 def test_an_interrupted_change_happens_wholly_or_not_at_all(name, gone):
     change, changed = CHANGES[name], started(gone)
     change(changed)

@@ -1,6 +1,7 @@
 """Copies, pickles and snapshot files."""
 
 import copy
+import json
 import math
 import pickle
 import subprocess
@@ -68,10 +69,29 @@ def test_a_snapshot_of_the_first_format_still_opens_whole():
     assert stored.positions == pytest.approx(space.positions, abs=1e-9)
 
 
+def test_a_snapshot_of_the_third_format_has_all_its_obstacles():
+    """A ball has rested on `shelf` for a unit of time, 2 above `ground`, under a gravity of 4."""
+    space = Space.restore(SAMPLE.with_name("snapshot_3.npz"))
+    assert [each.name for each in space.obstacles] == ["shelf", "ground"] and space.asleep.all()
+    space.remove("shelf")
+    space.advance(collisions=1)
+    assert story(space) == [(pytest.approx(2), "contact", "ball", "ground")]
+
+
+@pytest.mark.parametrize("removed", [[0], [2]])
+def test_a_removed_obstacle_that_has_facets_or_never_was_is_refused(removed, tmp_path):
+    arrays = dict(np.load(SAMPLE.with_name("snapshot_3.npz")))
+    header = json.loads(arrays["header"].tobytes()) | {"removed_obstacles": removed}
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez(tmp_path / "damaged.npz", **arrays)
+    with pytest.raises(vm.BadInput, match="its obstacles do not fit"):
+        Space.restore(tmp_path / "damaged.npz")
+
+
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        ("snapshot_version", lambda old: old + 3),
+        ("snapshot_version", lambda old: old + 4),
         ("header", lambda old: old[:-1]),
         ("body_id", lambda old: old[::-1]),
         ("body_position", lambda old: old * math.nan),

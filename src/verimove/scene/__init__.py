@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         as_base_class,
     )
     from verimove.scene.map_obstacle import patch_triangles, sides_and_bounds
+    from verimove.scene.obstacles import MAX_FACETS, surface_label
     from verimove.scene.scene import (
         MAX_TREE_DEPTH,
         WALLS,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
         check_fit,
         check_name,
         check_tree,
+        checked_positions,
         checked_tether,
         from_arrays,
         suggesting_keywords,

@@ -50,7 +50,7 @@ class BodyTable(Sequence[Body]):
         self.names = names or {}
         self.parents = parents or {}
         self._count = count
-        self._first = first
+        self.first = first
         for key in columns.keys() - _DEFAULTS.keys():
             raise BadInput(f"a body has no {key!r}{suggestion(key, _DEFAULTS)}")
         self.columns: dict[str, Array] = {}
@@ -115,7 +115,7 @@ class BodyTable(Sequence[Body]):
 
     def name(self, row: int) -> str:
         """The name of the body in `row`: its own, or else its number."""
-        return self.names.get(row, str(self._first + row))
+        return self.names.get(row, str(self.first + row))
 
     def label(self, row: int) -> str:
         """How a message refers to the body in `row`."""

@@ -33,14 +33,14 @@ _BLOCK = np.array(
 _BLOCK_FACES = np.full(6, 4), np.kron(np.eye(3), [[-1], [1]]), (6,)  # sizes, normals and faces
 
 
-def label(item: Surface) -> str:
+def surface_label(item: Surface) -> str:
     """How a message refers to a plane or an obstacle."""
     return f"{base_class(item).__name__.lower()} {item.name!r}"
 
 
 def checked_surface(item: S) -> S:
     """A checked copy of a plane or an obstacle, with its numbers as Python's floats and tuples."""
-    owner = label(item)
+    owner = surface_label(item)
     bits: dict[str, Any] = {key: int(checked(key, getattr(item, key), owner)) for key in ("layer", "mask")}
     result = copy.copy(item)  # a subclass may have a constructor of its own
     for key, value in (bits | checked_material(item, owner) | _geometry(item, owner)).items():
@@ -123,7 +123,9 @@ def obstacle_facets(obstacles: Sequence[Obstacle]) -> Facets:
         groups.append(_facet_groups(item))
         count += sum(len(group.sizes) for group in groups[-1])
         if count > MAX_FACETS:
-            raise BadInput(f"{label(item)}: with it, the scene's facets are past the limit of {MAX_FACETS}")
+            raise BadInput(
+                f"{surface_label(item)}: with it, the scene's facets are past the limit of {MAX_FACETS}"
+            )
     return geometry.join_facets(groups) if groups else geometry.NO_FACETS
 
 
@@ -143,7 +145,7 @@ def _facet_groups(item: Obstacle) -> list[FacetGroup]:
     if isinstance(item, Capsule):
         ends = item.ends[:1] if item.ends[0] == item.ends[1] else item.ends
         return [geometry.free_facets(np.array([ends]), radius=item.radius)]
-    with reading(label(item)):
+    with reading(surface_label(item)):
         match item:
             case Convex():
                 return [geometry.hull_facets(np.array(item.points))]  # only this imports SciPy

@@ -11,13 +11,13 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import flag
+from verimove.arguments import Array, flag
 from verimove.errors import BadInput, WrongType, suggestion
 from verimove.geometry import Facets
 from verimove.scene import items
 from verimove.scene.bodies import BodyTable
 from verimove.scene.items import ZERO, Body, Box, Obstacle, Plane, Tether, Vector, check_kind
-from verimove.scene.obstacles import checked_surface, label, obstacle_facets
+from verimove.scene.obstacles import checked_surface, obstacle_facets, surface_label
 from verimove.scene.validation import checked, checked_corners, checked_material
 
 P = ParamSpec("P")
@@ -85,7 +85,9 @@ class Scene(SceneSettings):
         check_fit(self.table, self.box)
         fixed = (*self.planes, *self.obstacles)
         if self.box and self.box.periodic and fixed:
-            raise BadInput(f"{label(fixed[0])}: a periodic box has no place for a plane or an obstacle")
+            raise BadInput(
+                f"{surface_label(fixed[0])}: a periodic box has no place for a plane or an obstacle"
+            )
 
     @functools.cached_property
     def facets(self) -> Facets:
@@ -221,6 +223,17 @@ def suggesting_keywords(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
+def checked_positions(positions: ArrayLike) -> Array:
+    """An array with a row for each body, which gives their count. `BodyTable` checks the rows."""
+    try:
+        rows = np.asarray(positions, float)
+    except (TypeError, ValueError):
+        raise BadInput("positions must be numbers in the shape (N, 3)") from None
+    if rows.ndim != 2:
+        raise BadInput(f"positions has the shape {rows.shape}, not (N, 3)")
+    return rows
+
+
 @suggesting_keywords
 def from_arrays(
     positions: ArrayLike,
@@ -263,12 +276,7 @@ def from_arrays(
 
     A bad value or shape raises BadInput, and an unknown keyword raises TypeError.
     """
-    try:
-        positions = np.asarray(positions, float)
-    except (TypeError, ValueError):
-        raise BadInput("positions must be numbers in the shape (N, 3)") from None
-    if np.ndim(positions) != 2:
-        raise BadInput(f"positions has the shape {np.shape(positions)}, not (N, 3)")
+    positions = checked_positions(positions)
     if _checked_periodic(periodic) and box is None:
         raise BadInput("periodic=True needs a box")
     if box is not None and (not hasattr(box, "__len__") or len(box) != 2):

@@ -30,7 +30,14 @@ _NOT_NEGATIVE: Rule = (lambda x: (x >= 0) & (x <= LARGEST), f"0 or more, and fin
 _BITS: Rule = (lambda x: (x >= 0) & (x <= ALL_LAYERS) & (x == np.floor(x)), "a whole number of 32 bits")
 _BODY_VECTORS = ("position", "velocity", "acceleration", "spin")
 _SHAPE_VECTORS = ("point", "normal", "min", "max", "ends", "points", "vertices", "triangles")
-_VECTORS = (*_BODY_VECTORS, *_SHAPE_VECTORS, "gravity", "origin", "direction")  # keys of three numbers
+_VECTORS = (
+    *_BODY_VECTORS,
+    *_SHAPE_VECTORS,
+    "gravity",
+    "origin",
+    "direction",
+    "centre",
+)  # keys of three numbers
 _RULES: dict[str, Rule] = {
     **dict.fromkeys((*_VECTORS, "gravity_scale"), _FINITE),
     "radius": (lambda x: _is_size(x) | (x == 0), f"0 or {_SIZE}"),
@@ -65,15 +72,28 @@ def column(
         each = "three numbers" if tail else "one number"
         if count == 1:
             raise BadInput(f"{owner(0)}{key} must be {each}, not {given.tolist()}")
-        raise BadInput(f"{key} has the shape {given.shape}; give {each}, or the shape {(count, *tail)}")
+        whose = ""
+        if count and given.ndim and given.shape[1:] == tail:  # blame the first with no row, or the last
+            whose = owner(min(len(given), count - 1))
+        raise BadInput(
+            f"{whose}{key} has the shape {given.shape}; give {each}, or the shape {(count, *tail)}"
+        )
     allows, wording = _RULES[key]
-    rows = given.view() if given.shape != tail else np.broadcast_to(given, (count, *tail))
-    rows.flags.writeable = False
+    rows = given.view() if given.shape != tail else _repeated(given, count)
+    rows.setflags(write=False)
+    if not given.ndim and allows(given.item()):  # Python's own numbers are far quicker to check
+        return rows
     allowed = allows(given) | np.isnan(given) if allow_nan else allows(given)
-    if count and not allowed.all():
+    if count and np.count_nonzero(allowed) < allowed.size:
         row = int(np.argwhere(~np.broadcast_to(allowed, rows.shape))[0, 0])
         raise BadInput(f"{owner(row)}{key} must be {wording}, not {rows[row].tolist()}")
     return rows
+
+
+def _repeated(row: Array, count: int) -> Array:
+    """So many rows that share one copy of this. `np.broadcast_to` takes several times as long."""
+    row = row.copy()
+    return np.ndarray((count, *row.shape), float, row, 0, (0, *row.strides))
 
 
 def checked(key: str, value: ArrayLike, owner: str = "") -> Any:

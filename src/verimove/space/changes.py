@@ -1,65 +1,95 @@
-"""Adding, tying, redirecting and removing. Each happens wholly or not at all.
+"""Changing a running space's bodies, tethers and gravity. Each change happens wholly or not at all.
 
-Adding and tying are undone if they are refused or interrupted. The others are checked first, and finished.
+Adding, tying and placing are undone if they are refused or interrupted. The others are checked first, and
+finished. `obstacle_changes.py` has the same for obstacles.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.scene import BodyTable, Tether, check_fit, check_name, check_tree, checked, tether_label
-from verimove.space import queries
-from verimove.space.broadphase import membership
+from verimove.scene import (
+    BodyTable,
+    Tether,
+    Vector,
+    body_number,
+    check_fit,
+    check_name,
+    check_tree,
+    checked,
+    column,
+    tether_label,
+)
+from verimove.space import edits, queries, starts
 from verimove.space.broadphase.index import IndexManager
-from verimove.space.codes import FIRST_PLANE, FIRST_TETHER
+from verimove.space.codes import FIRST_TETHER, OUTSIDE
+from verimove.space.events import EventLog
 from verimove.space.state import MAX_PERIODS
-from verimove.space.storage import TRAIT_OF_KEY, Storage
+from verimove.space.storage import SHARED_TRAITS, Storage, at_once
 
-_CHUNK = 1 << 14  # of bodies, after which Python can notice Ctrl-C
+_BITS = {
+    "velocity": edits.VELOCITY,
+    "acceleration": edits.ACCELERATION,
+    "spin": edits.SPIN,
+    "valid_until": edits.VALID_UNTIL,
+    "position": edits.POSITION,
+}
+_NO_ROWS = np.zeros(0, edits.Redirection.dtype)
+
+
+def edit(store: Storage, index: IndexManager, task: int, slots: Array) -> None:
+    """Do one of the tasks of `edits.apply` that takes no values."""
+    if len(slots):
+        index.prepare_for_edits()
+        edits.apply.call(store.header, task, slots, len(slots), _NO_ROWS, 0)
 
 
 def check_new_bodies(store: Storage, table: BodyTable) -> None:
     """Check what a `Scene` checks, against the bodies that are there. A parent must come before its parts."""
     check_fit(table, store.box)
     rows: dict[str, int] = {}
-    depths: dict[int, tuple[str, float, int]] = {}  # for each row: its root's name and mass, and its depth
-    for row in range(len(table)):
-        name = table.name(row)
-        check_name(name, f"body {store.next_id + row}")
-        if name in rows or store.find(name) is not None:
-            raise BadInput(f"the name {name!r} is used twice")
-        depths[row] = name, table.columns["mass"][row], 1
+    trees: dict[int, tuple[str, float, int]] = {}  # for each part: its root's name and mass, and its depth
+
+    def earlier_row(name: str, end: int) -> int | None:
+        row = body_number(name) - table.first
+        return rows.get(name, row if 0 <= row < end and row not in table.names else None)
+
+    for row in sorted(table.names.keys() | table.parents.keys()):
         if (parent := table.parents.get(row)) is not None:
-            if parent in rows:
-                root, mass, depth = depths[rows[parent]]
+            if (above := earlier_row(parent, row)) is not None:
+                root, mass, depth = trees.get(above, (parent, table.columns["mass"][above], 1))
             else:
                 ancestry = store.ancestry(store.slot(parent))
                 root = store.name_at(ancestry[-1])
                 mass = store.bodies[ancestry[-1]]["mass"]
                 depth = len(ancestry)
-            depths[row] = root, mass, depth + 1
-            check_tree(table.label(row), *depths[row])
-        if table.columns["valid_until"][row] < store.state.now:
-            raise BadInput(f"{table.label(row)}: valid_until is in the past")
-        rows[name] = row
+            trees[row] = root, mass, depth + 1
+            check_tree(table.label(row), *trees[row])
+        if row in table.names:
+            name = table.names[row]
+            check_name(name, f"body {table.first + row}")
+            if earlier_row(name, len(table)) is not None or store.find(name) is not None:
+                raise BadInput(f"the name {name!r} is used twice")
+            rows[name] = row
+    if "valid_until" in table.given and (past := table.columns["valid_until"] < store.state.now).any():
+        raise BadInput(f"{table.label(int(past.argmax()))}: valid_until is in the past")
 
 
-def _check_positions(store: Storage, table: BodyTable) -> None:
-    positions = table.columns["position"]
-    limit = MAX_PERIODS * store.period.min()
+def _check_positions(store: Storage, positions: Array, label: Callable[[int], str]) -> None:
+    limit = MAX_PERIODS * min(store.state.period)
     if limit and max(positions.max(initial=0), -positions.min(initial=0)) > limit:
-        farthest = table.label(int(abs(positions).max(1).argmax()))
+        farthest = label(int(abs(positions).max(1).argmax()))
         raise BadInput(f"{farthest}: it is over {MAX_PERIODS:g} periodic boxes from the origin")
 
 
 def add(store: Storage, index: IndexManager, table: BodyTable) -> None:
     """Add bodies, unless one starts in a forbidden overlap."""
-    _check_positions(store, table)
+    _check_positions(store, table.columns["position"], table.label)
     parents = [slot for name in set(table.parents.values()) if (slot := store.find(name))]
     first = store.slot_count
     was_ready = index.ready
@@ -69,19 +99,9 @@ def add(store: Storage, index: IndexManager, table: BodyTable) -> None:
     store.attach_parts([first + row for row in table.parents], list(map(store.slot, table.parents.values())))
     index.ready = was_ready
     index.insert_from(first)
-    if not _starts_fit(store, first, store.slot_count):
-        raise BadInput(_describe_start_overlap(store))
+    if not starts.fit(store, np.arange(first, store.slot_count), queries.EARLIER_BODIES):
+        raise BadInput(starts.describe_overlap(store, "starts"))
     store.pending = None
-
-
-def _describe_start_overlap(store: Storage) -> str:
-    found = store.reports.start_overlap
-    if found.partner > 0:  # the later body is the new one
-        what = f"{store.name_at(found.partner)!r} starts inside body {store.name_at(found.a)!r}"
-    else:
-        where = "inside or behind" if FIRST_PLANE - found.partner < store.state.plane_count else "inside"
-        what = f"{store.name_at(found.a)!r} starts {where} {store.name_at(found.partner)!r}"
-    return f"body {what}, by {found.depth:.3g}"
 
 
 def _undo(index: IndexManager, undo: Callable[[], None]) -> None:
@@ -89,65 +109,118 @@ def _undo(index: IndexManager, undo: Callable[[], None]) -> None:
     undo()
 
 
-def _starts_fit(store: Storage, first: int, end: int) -> bool:
-    for start in range(first, end, _CHUNK):
-        while status := queries.check_starts.call(store.header, start, min(start + _CHUNK, end)):
-            if status == queries.OVERLAPS:
-                return False
-            store.set_overlaps(store.overlaps())
-    return True
+def remove(store: Storage, index: IndexManager, slots: Array) -> None:
+    """Remove bodies and their parts."""
+    store.complete(partial(_remove_slots, store, index, store.with_parts(slots)))
+
+
+def _remove_slots(store: Storage, index: IndexManager, slots: Array) -> None:
+    """Their names are free again, but kept events can still be told by them."""
+    edit(store, index, edits.REMOVE, slots)
+    for number in store.names.keys() & store.ids[slots].tolist():
+        store.ids_by_name.pop(store.names[number], None)
 
 
 def tie(store: Storage, index: IndexManager, tether: Tether, running: bool) -> None:
     """Add a tether. In a space that is `running`, it holds from now, and not from its ends' last change."""
-    label = tether_label(tether)
     ends = sorted(map(store.slot, tether.between))
     if ends[0] == ends[1]:
-        raise BadInput(f"{label}: it needs two different bodies")
-    offset = store.read(queries.POSITION, ends[0])[0] - store.read(queries.POSITION, ends[1])[0]
-    code = FIRST_TETHER - store.tether_count
-    image = np.rint(offset * store.inverse_period)
+        raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
+    number = store.tether_count
     restitution = math.nan if tether.restitution is None else tether.restitution
     store.pending = partial(_undo, index, store.undo_job(ends))
-    store.add_tether(ends, tether.length, image, restitution)
-    if not _starts_fit(store, code, code + 1):
-        distance = math.hypot(*(offset - image * store.period))
-        raise BadInput(f"{label}: its length is {tether.length:.9g}, but they are {distance:.9g} apart")
-    store.complete(partial(_change_motion, store, index, ends if running else (), {}))
+    store.add_tether(ends, tether.length, np.zeros(3), restitution)
+    _fit_tether(store, number, tether_label(tether), "are")
+    store.complete(partial(edit, store, index, edits.REDIRECT, np.array(ends if running else (), np.int64)))
 
 
-def redirect(store: Storage, index: IndexManager, slot: int, changes: Mapping[str, ArrayLike]) -> None:
-    """Check and set some of a body's velocity, acceleration, spin and valid_until."""
-    label = f"body {store.name_at(slot)!r}"
-    values = {key: checked(key, value, label) for key, value in changes.items()}
+def _fit_tether(store: Storage, number: int, label: str, are: str) -> None:
+    """Lead a tether to the nearest image of its end, and raise `BadInput` if it is too short for that."""
+    row = store.tethers[number]
+    one, other = (store.read(queries.POSITION, slot)[0] for slot in row["ends"].tolist())
+    row["image"] = np.rint((one - other) * store.inverse_period)
+    if not starts.fit(store, np.array([FIRST_TETHER - number]), queries.NO_BODIES):
+        distance = math.hypot(*(one - other - row["image"] * store.period))
+        raise BadInput(f"{label}: its length is {row['length']:.9g}, but they {are} {distance:.9g} apart")
+
+
+def untie(store: Storage, index: IndexManager, one: int, other: int) -> None:
+    """Take away every tether between two slots."""
+    numbers = np.flatnonzero((store.tethers["ends"] == sorted((one, other))).all(1))
+    if not len(numbers):
+        raise BadInput(f"there is no tether between {store.name_at(one)!r} and {store.name_at(other)!r}")
+    edit(store, index, edits.UNTIE, FIRST_TETHER - numbers)
+
+
+def redirect(
+    store: Storage, index: IndexManager, log: EventLog, slots: Array, values: Mapping[str, ArrayLike]
+) -> None:
+    """Check and set some of the fields of `edits.Redirection`. Each has a row a slot, or one for all."""
+
+    def label(row: int) -> str:
+        return f"body {store.name_at(slots[row])!r}"
+
+    count = len(slots)
+    rows = np.empty(count, edits.Redirection.dtype)
+    given = 0
+    for key, value in values.items():
+        given |= _BITS[key]
+        if count == 1:  # this is quicker for Python's own numbers
+            rows[key] = checked(key, value, label(0))
+        else:
+            rows[key] = column(key, value, count, lambda row: f"{label(row)}: ")
     now = store.state.now
-    if values.get("valid_until", math.inf) < now:
-        raise BadInput(f"{label}: valid_until is a time on the clock, and must not be before {now}")
-    store.complete(partial(_change_motion, store, index, (slot,), values))
+    if given & edits.VALID_UNTIL and (past := rows["valid_until"] < now).any():
+        whose = label(int(past.argmax()))
+        raise BadInput(f"{whose}: valid_until is a time on the clock, and must not be before {now}")
+    if given & ~edits.VELOCITY:
+        store.give_own_traits(slots)
+    index.prepare_for_edits()
+    apply = partial(edits.apply.call, store.header, edits.REDIRECT, slots, count, rows, given)
+    if given & edits.POSITION:
+        _check_positions(store, rows["position"], label)
+        _place(store, index, log, slots, rows, apply)
+    else:
+        apply()
 
 
-def _change_motion(store: Storage, index: IndexManager, slots: Sequence[int], values: dict[str, Any]) -> None:
-    for slot in slots:
-        index.prepare()
-        index.edit(membership.REBASE, slot, slot + 1)
-        index.ready = False
-        for key, value in values.items():
-            owner = store.bodies[slot] if key == "velocity" else store.own_traits(slot)
-            owner[TRAIT_OF_KEY.get(key, key)] = value
-        if "acceleration" in values:
-            row = store.bodies[slot]["traits"]
-            store.update_accelerations(slice(row, row + 1))
-        index.edit(membership.REINSERT, slot, slot + 1)
-
-
-def remove(store: Storage, index: IndexManager, slot: int) -> None:
-    """Remove a body and its parts."""
-    store.complete(partial(_remove_slots, store, index, store.with_parts(slot)))
-
-
-def _remove_slots(store: Storage, index: IndexManager, slots: Sequence[int]) -> None:
-    """Their names are free again, but kept events can still be told by them."""
+def _place(
+    store: Storage, index: IndexManager, log: EventLog, slots: Array, rows: Array, finish: Callable[[], None]
+) -> None:
+    """Move all the bodies, and `finish` if they and their tethers fit where they are then."""
+    moved = store.with_parts(slots)
+    is_moved = np.zeros(store.slot_count, bool)
+    is_moved[moved] = True
+    tethers = np.flatnonzero(is_moved[store.tethers["ends"]].any(1) & store.intact_tethers)
+    overlaps = store.overlaps()
+    store.pending = partial(_undo, index, store.undo_moves_job(slots, tethers, overlaps))
+    edits.apply.call(store.header, edits.MOVE, slots, len(slots), rows, edits.POSITION)
     index.prepare()
-    for slot in slots:
-        index.edit(membership.REMOVE, slot, slot + 1)
-        store.ids_by_name.pop(store.name_at(slot), None)
+    if not starts.fit(store, moved, queries.ALL_BODIES):
+        raise BadInput(starts.describe_overlap(store, "would be", is_moved))
+    for number in tethers.tolist():
+        names = " and ".join(repr(store.name_at(slot)) for slot in store.tethers[number]["ends"])
+        _fit_tether(store, number, f"the tether between {names}", "would be")
+    steps: list[Callable[[], object]] = [finish, partial(setattr, store, "pending", None)]
+    concerned = is_moved[overlaps["a"]] | is_moved[store.other_ends(overlaps)]
+    if len(before := np.sort(overlaps[concerned & (overlaps["status"] != OUTSIDE)], order=["a", "partner"])):
+        log.attach(store, len(before))
+        store.reserve("notices", len(before))
+        steps.append(partial(edits.end_overlaps.call, store.header, before, len(before)))
+    at_once(*steps)
+
+
+def set_gravity(store: Storage, index: IndexManager, gravity: Vector) -> None:
+    """Change the gravity from now, and wake all that it pulls."""
+    if gravity != store.gravity:
+        store.complete(partial(_change_gravity, store, index, gravity))
+
+
+def _change_gravity(store: Storage, index: IndexManager, gravity: Vector) -> None:
+    slots = np.arange(store.slot_count)[store.living]
+    rows = store.bodies["traits"][slots]
+    is_pulled = (store.traits["gravity_scale"][rows] != 0) & (store.traits["parent"][rows] == 0)
+    edit(store, index, edits.REDIRECT, slots[is_pulled])
+    index.ready = False  # the grid was made for the old acceleration
+    store.gravity = gravity
+    store.update_accelerations(np.append(rows[is_pulled], SHARED_TRAITS))

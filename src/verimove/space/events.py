@@ -172,14 +172,14 @@ class HandlerTable:
         if not self._by_handler:
             store.reports.watched_somewhere = 0
 
-    def move_to(self, store: Storage) -> None:
-        """Set the flags of a repacked storage. The watches of removed bodies are forgotten."""
-        self._by_id = {each: held for each, held in self._by_id.items() if self._update_flags(store, each)}
+    def move_to(self, store: Storage, switch: Callable[[], object]) -> None:
+        """Set the flags of a rebuilt storage, `switch` to it, and forget the watches of what it lacks."""
+        by_id = {each: held for each, held in self._by_id.items() if self._update_flags(store, each)}
         kept: dict[Hashable, dict[int, _Watch]] = {}
         for key, watches in self._by_handler.items():
-            if left := {number: each for number, each in watches.items() if each.ids & self._by_id.keys()}:
+            if left := {number: each for number, each in watches.items() if each.ids & by_id.keys()}:
                 kept[key] = left
-        self._by_handler = kept
+        at_once(switch, partial(vars(self).update, _by_id=by_id, _by_handler=kept))
 
     def _update_flags(self, store: Storage, watched: int | None) -> bool:
         """Tell the kernels which of its events to stop for. Returns whether it is still there."""
@@ -215,7 +215,7 @@ class HandlerTable:
         """Queue the calls for the next event, unless an earlier handler has removed one of its bodies."""
         kind, a, b, self._event = self._later[0]
         interested: dict[int, Handler] = {}
-        both_exist = all(each < 0 or store.find(each) for each in (a, b))
+        both_exist = all(each == EXPIRY or store.find(each) for each in (a, b))
         for each in (None, a, b) if both_exist else ():
             for kinds, handlers in self._by_id.get(each, {}).items():
                 if kinds >> kind & 1:

@@ -211,7 +211,7 @@ def _expire(engine: Engine, slot: int) -> int:
     pair.image = nought()
     separation.locate_both(engine.state, pair, engine.state.now, 0.0, False)
     wanted = response.resolve_expiry(engine.state, engine.reports, pair)
-    membership.reinsert_tree(engine, slot)
+    membership.reinsert_tree(engine, slot, True, False)
     return codes.HANDLER_WANTED if wanted else codes.RUNNING
 
 

@@ -66,8 +66,6 @@ def _predict_in_cell_list(engine: Engine, slot: int) -> None:
     load_own_motion(engine, batch, body.index.drifts)
     simd_filter.filter_candidates(engine, batch, True)
     finish_batch(engine, batch, True)
-    if body.index.drifts:
-        propose_and_schedule(engine, slot, simd_filter.drift_deadline(engine, body), codes.NOBODY)
 
 
 @inline
@@ -114,11 +112,14 @@ def load_own_motion(engine: Engine, batch: CandidateBatch, drifts: bool) -> None
 @inline
 def finish_batch(engine: Engine, batch: CandidateBatch, exact: bool) -> None:
     """After the filter: write the proxy, propose the best candidate and all other events, and schedule."""
-    index = engine.state.bodies[batch.slot].index
+    body = engine.state.bodies[batch.slot]
+    index = body.index
     simd_filter.write_proxy(engine, batch.slot, batch.position, batch.velocity)
     next_event.clear(index)
     index.crossings = 0
     if exact:
+        if index.drifts:  # first, so that a candidate which comes later need not be timed
+            propose(engine.state, batch.slot, simd_filter.drift_deadline(engine, body), codes.NOBODY)
         _propose_exact_time(engine, batch)
     else:
         _propose_lower_bound(engine, batch)

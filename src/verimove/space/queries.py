@@ -1,10 +1,10 @@
-"""Kernels that Python calls between events: reading the bodies' motion, and checking how new ones start."""
+"""Kernels that Python calls between events: finding and reading bodies, and checking how they start."""
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.structs import Ptr, Triple
+from verimove.lowlevel.structs import Int64, Ptr, Triple
 from verimove.space.broadphase import bvh, cell_list, facet_search, skin_spheres
-from verimove.space.codes import ARRIVING, FIRST_PLANE, INSIDE, NOBODY, POINT, REMOVED
+from verimove.space.codes import ARRIVING, FIRST_PLANE, INSIDE, NOBODY, OUTSIDE, POINT, REMOVED
 from verimove.space.engine import Engine, StartOverlap
 from verimove.space.motion import Kinematics, locate_now, pending_kinetic
 from verimove.space.narrowphase import facets, pairs, separation
@@ -13,6 +13,32 @@ from verimove.space.state import NEVER, OverlapRow
 
 POSITION, VELOCITY, SPIN = range(3)
 FITS, OVERLAPS, TABLE_FULL = range(3)
+EARLIER_BODIES, ALL_BODIES, NO_BODIES = range(3)  # against which a start is checked
+
+
+@entry("the event engine's ids")
+def find_slots(engine: Engine, ids: Ptr[Int64], wanted: Ptr[Int64], count: int) -> int:
+    """Replace ids by their slots, and return how many were found before one that no body has.
+
+    `ids` has that of each slot, and rises. Ids often come in that order, so the next slot is tried first.
+    """
+    end = engine.state.slot_count
+    slot = 0
+    for i in range(count):
+        slot += 1
+        if slot == end or ids[slot] != wanted[i]:
+            slot = 1
+            above = end
+            while slot < above:
+                middle = (slot + above) >> 1
+                if ids[middle] < wanted[i]:
+                    slot = middle + 1
+                else:
+                    above = middle
+        if slot == end or ids[slot] != wanted[i] or engine.state.bodies[slot].index.placement == REMOVED:
+            return i
+        wanted[i] = slot
+    return count
 
 
 @entry("the event engine's readings")
@@ -51,8 +77,8 @@ def fill_overlap_table(engine: Engine, rows: Ptr[OverlapRow], count: int) -> Non
 
 
 @entry("the event engine's checks")
-def check_starts(engine: Engine, first: int, end: int) -> int:
-    """Check a range of new slots against the scenery and earlier slots; or a range of tethers, by code.
+def check_starts(engine: Engine, slots: Ptr[Int64], count: int, first_surface: int, bodies: int) -> int:
+    """Check tethers, by code; or slots, against the surfaces from that row on and against some `bodies`.
 
     The bodies must be in the index. After OVERLAPS, the culprit is in `Reports.start_overlap`. After
     TABLE_FULL, the caller enlarges the overlap table and calls again.
@@ -60,12 +86,13 @@ def check_starts(engine: Engine, first: int, end: int) -> int:
     pair = local(Separation)
     found = engine.reports.start_overlap
     found.status = FITS
-    for slot in range(first, end):
+    for i in range(count):
+        slot = slots[i]
         if slot < 0:
             select(engine.state, pair, NOBODY, slot)
             _check_pair(engine, pair)
         elif engine.state.bodies[slot].index.placement not in (POINT, REMOVED):
-            _check_body(engine, slot)
+            _check_body(engine, slot, first_surface, bodies)
         if found.status != FITS:
             break
     return found.status
@@ -88,6 +115,8 @@ def _check_pair(engine: Engine, pair: Separation) -> None:
     if not pair.gap < -separation.START_ROUNDING * pair.gap_noise:
         return
     passes = separation.passes_through(state, pair)
+    if passes and pairs.get_overlap(state, pair.a, pair.partner, pair.image)[0] != OUTSIDE:
+        return
     if passes and not pairs.is_overlap_table_full(state):
         status = ARRIVING if separation.has_sensor(state, pair) else INSIDE
         pairs.set_overlap(state, pair.a, pair.partner, pair.image, status, state.now)
@@ -97,40 +126,46 @@ def _check_pair(engine: Engine, pair: Separation) -> None:
 
 
 @kernel
-def _check_obstacles(engine: Engine, slot: int, position: Triple) -> None:
+def _check_obstacles(engine: Engine, slot: int, position: Triple, first_surface: int) -> None:
     state = engine.state
     pair = local(Separation)
     body = state.bodies[slot]
     surface, depth = facet_search.solid_around(engine, slot, position)
-    if surface >= 0 and body.mass < NEVER:
+    if surface >= first_surface and body.mass < NEVER:
         _stop(engine.reports.start_overlap, OVERLAPS, slot, FIRST_PLANE - surface, depth + body.radius)
     for i in range(bvh.query_sphere(engine, position, body.radius, 0.0)):
         select(state, pair, slot, facets.facet_code(state, engine.bvh.near_facets[i]))
-        if pairs.surface_blocks(state, pairs.surface_of(state, pair.partner), slot):
+        surface = pairs.surface_of(state, pair.partner)
+        if surface >= first_surface and pairs.surface_blocks(state, surface, slot):
             _check_pair(engine, pair)
 
 
 @inline
-def _check_body(engine: Engine, slot: int) -> None:
+def _check_body(engine: Engine, slot: int, first_surface: int, bodies: int) -> None:
     state = engine.state
     pair = local(Separation)
     images = local(pairs.ImageRange)
     motion = local(Kinematics)
     other_motion = local(Kinematics)
-    for plane in range(state.plane_count):
+    for plane in range(first_surface, state.plane_count):
         if pairs.surface_blocks(state, plane, slot):
             select(state, pair, slot, FIRST_PLANE - plane)
             _check_pair(engine, pair)
     locate_now(state, slot, motion)
     if state.facet_count:
-        _check_obstacles(engine, slot, motion.position)
+        _check_obstacles(engine, slot, motion.position, first_surface)
+    if bodies == NO_BODIES:
+        return
     centre, _ = cell_list.to_grid_frame(engine, motion.position, motion.velocity)
     for i in range(skin_spheres.query_sphere(engine, centre, state.bodies[slot].radius, NOBODY)):
         other = engine.scratch.found[i]
-        if other < slot and pairs.may_collide(state, slot, other):
+        is_checked = other < slot or (other > slot and bodies == ALL_BODIES)
+        if is_checked and pairs.may_collide(state, slot, other):
             select(state, pair, slot, other)
             locate_now(state, other, other_motion)
-            offset = other_motion.position - motion.position
+            offset = (other_motion.position - motion.position) * (
+                1.0 if other < slot else -1.0
+            )  # from b to a
             for number in range(pairs.find_images(state, images, offset, pair.reach)):
                 pair.image = pairs.image_at(images, number)
                 _check_pair(engine, pair)

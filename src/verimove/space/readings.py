@@ -1,6 +1,7 @@
 """What can be read from a space. None of it changes a bit of what follows."""
 
 import copy
+import dataclasses
 import math
 import threading
 from typing import NamedTuple, TypeVar
@@ -9,7 +10,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.scene import Box, Facets, Plane, Surface, Tether, Vector
+from verimove.scene import Box, Facets, Plane, Surface, Tether
 from verimove.space.contact import inspection
 from verimove.space.events import EventLog
 from verimove.space.queries import POSITION, SPIN, VELOCITY, kinetic_until_now
@@ -78,11 +79,6 @@ class Readings:
     def planes(self) -> tuple[Plane, ...]:
         """The scene's planes, without the box's walls."""
         return tuple(self._store.planes)
-
-    @property
-    def gravity(self) -> Vector:
-        """The scene's gravity, as an acceleration."""
-        return self._store.gravity
 
     @property
     def positions(self) -> Array:
@@ -165,13 +161,22 @@ class Readings:
 
     @property
     def obstacles(self) -> tuple[Surface, ...]:
-        """The scene's obstacles. After a restore they have no shape of their own: that is in `facets`."""
-        return tuple(self._store.obstacles)
+        """The present obstacles. After a restore they have no shape of their own: that is in `facets`."""
+        store = self._store
+        return tuple(
+            each for number, each in enumerate(store.obstacles) if number not in store.removed_obstacles
+        )
 
     @property
     def facets(self) -> Facets:
         """The convex polygons, segments and points into which the obstacles are cut."""
-        return self._store.facets
+        store = self._store
+        if not store.removed_obstacles:
+            return store.facets
+        owner = store.facets.owner
+        return dataclasses.replace(
+            store.facets, owner=owner - np.searchsorted(sorted(store.removed_obstacles), owner)
+        )
 
     @property
     def tethers(self) -> list[Tether]:
@@ -194,7 +199,7 @@ class Readings:
     def name(self, id: int) -> str:
         """The name that goes with an `id`. Raises `BadInput` if nothing has it.
 
-        It may be that of a body, plane, wall or obstacle, or of a removed body that the kept events mention.
+        It may be that of a body, plane, wall or obstacle, or of a removed one that the kept events mention.
         """
         store = self._store
         if not (isinstance(id, int | np.integer) and (0 <= id < store.next_id or id in store.names)):

@@ -95,6 +95,7 @@ class Header(msgspec.Struct):
     names: dict[int, str]
     kinetic: float | None = None  # the first two formats lack these
     accuracy: _Time | None = None
+    removed_obstacles: list[_Count] = []  # their places in `obstacles`; the first three formats have none
 
 
 @dataclasses.dataclass
@@ -121,7 +122,6 @@ def take(store: Storage, log: EventLog) -> Snapshot:
     overlaps = store.overlaps()
     overlaps.sort(order=["a", "partner", "since"])
     contacts = store.contacts[inspection.contact_numbers(store)]
-    facets = store.facets
     for partners in (overlaps["partner"], contacts["partner"]):
         tied = partners <= FIRST_TETHER
         partners[tied] = FIRST_TETHER - (np.cumsum(held) - 1)[FIRST_TETHER - partners[tied]]
@@ -139,8 +139,6 @@ def take(store: Storage, log: EventLog) -> Snapshot:
         "chatter": (chatters[chattering], {"slot": chattering + 1}),
         "piece": (traits[in_contact], {"slot": special[in_contact] + 1}),
         "bond": (contacts, {"a": slots[contacts["a"]], "b": slots[contacts["b"]]}),
-        "facet": (vars(facets), {"corners": np.diff(facets.starts)}),
-        "corner": (None, {"at": facets.vertices}),
     }
     named = np.array([number for number in store.names if number >= 0], int)
     named = named[np.isin(named, ids) | np.isin(named, events["a"]) | np.isin(named, events["b"])]
@@ -160,6 +158,7 @@ def take(store: Storage, log: EventLog) -> Snapshot:
         accuracy=store.totals.accuracy,
         chatters=store.state.has_losses,
         obstacles=[Surface(**{key: getattr(each, key) for key in _SURFACE}) for each in store.obstacles],
+        removed_obstacles=sorted(store.removed_obstacles),
         box=store.box,
         planes=list(store.planes),
         names={number: store.names[number] for number in named.tolist()},
@@ -168,7 +167,13 @@ def take(store: Storage, log: EventLog) -> Snapshot:
         name: {key: changed[key] if key in changed else rows[_field(name, key)] for key in TABLES[name]}
         for name, (rows, changed) in sources.items()
     }
-    return Snapshot(header, tables, store.obstacles)
+    return Snapshot(header, tables | facet_tables(store.facets), store.obstacles)
+
+
+def facet_tables(facets: Facets) -> dict[str, SnapshotTable]:
+    """The two tables that hold some facets."""
+    columns = vars(facets) | {"corners": np.diff(facets.starts)}
+    return {"facet": {key: columns[key] for key in TABLES["facet"]}, "corner": {"at": facets.vertices}}
 
 
 def rebuild(snapshot: Snapshot) -> tuple[Storage, EventLog]:
@@ -181,6 +186,7 @@ def rebuild(snapshot: Snapshot) -> tuple[Storage, EventLog]:
     setting = Scene(**{key: getattr(header, key) for key in keys})
     obstacles = snapshot.obstacles or header.obstacles
     store = Storage(setting, obstacles, Facets(tables["corner"]["at"], starts, **facets))
+    store.forget_obstacles(header.removed_obstacles)
     store.totals.pile_steps = header.pile_steps
     store.state.has_losses = store.state.has_losses or header.chatters
     store.totals.accuracy = header.accuracy or (STEPPED_ACCURACY if header.pile_steps else header.tolerance)
@@ -191,7 +197,8 @@ def rebuild(snapshot: Snapshot) -> tuple[Storage, EventLog]:
     store.next_id = header.next_id
     _fill(store.new_slots(tables["body"]["id"]), tables, "body", "id")
     store.names |= header.names
-    store.ids_by_name |= {name: number for number, name in header.names.items() if store.find(number)}
+    present = header.names.keys() & tables["body"]["id"].tolist() if header.names else ()
+    store.ids_by_name |= {header.names[number]: number for number in sorted(present)}
 
     traits = tables["trait"]
     rows = store.new_traits(traits["slot"])
@@ -200,6 +207,8 @@ def rebuild(snapshot: Snapshot) -> tuple[Storage, EventLog]:
     store.attach_parts(traits["slot"][parts].tolist(), traits["parent"][parts].tolist())
     store.update_accelerations(rows)
     store.set_materials(rows, traits["material"])
+    if store.has_friction:  # which an obstacle may just have brought
+        store.give_all_own_traits()
     for tether in zip(*tables["tether"].values(), strict=True):
         store.add_tether(*tether)
     store.set_overlaps(_pairs(OverlapRow, tables, "overlap"))

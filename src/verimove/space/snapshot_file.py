@@ -17,7 +17,7 @@ from verimove.space.snapshot import TABLES, Header, Snapshot, SnapshotTable, reb
 from verimove.space.state import MAX_FLOAT32
 from verimove.space.storage import Storage
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # What older files lack. For each column: the first version that has it, and the value that stands in for it.
 _LATER_COLUMNS = {
     **dict.fromkeys(("trait_material", "tether_restitution"), (2, math.nan)),
@@ -143,7 +143,13 @@ def _check_obstacles(snapshot: Snapshot) -> None:
     facets = snapshot.tables["facet"]
     corners = len(snapshot.tables["corner"]["at"])
     stand_ins = [Plane(normal=(0, 0, 1), **vars(each)) for each in header.obstacles]
-    Scene(planes=[*header.planes, *stand_ins], box=header.box)  # for their names, layers and materials
+    removed = set(header.removed_obstacles)
+    _require("obstacles", all(number < len(stand_ins) for number in removed))
+    _require("obstacles", ~np.isin(facets["owner"], header.removed_obstacles))
+    present = [each for number, each in enumerate(stand_ins) if number not in removed]
+    Scene(planes=[*header.planes, *present], box=header.box)  # for their names, layers and materials
+    for number in removed:  # their names may have been used again
+        Scene(planes=[stand_ins[number]])
     solids = facets["solid"][facets["solid"] >= 0]
     _require("facets", _within(facets["corners"], 1, corners), facets["corners"].sum() == corners)
     _require("facets", _within(facets["owner"], 0, len(stand_ins) - 1), np.diff(solids) >= 0)

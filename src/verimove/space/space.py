@@ -8,16 +8,17 @@ import traceback
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove import scene as scenes
-from verimove.arguments import flag, integer, real
+from verimove.arguments import Array, flag, integer, real
 from verimove.errors import BadInput, WrongType, reading
 from verimove.io import StrPath
 from verimove.scene import ZERO, Body, BodyTable, Obstacle, Plane, Scene, Tether, Vector
-from verimove.space import casts, changes, snapshot, snapshot_file
+from verimove.space import casts, changes, obstacle_changes, overlap_query, snapshot, snapshot_file
 from verimove.space.advance import SliceRunner
 from verimove.space.broadphase.index import IndexManager
 from verimove.space.codes import CRUSHED
@@ -30,7 +31,7 @@ from verimove.threads import serialised
 KEEP = 1_000_000
 _PROGRESS_SECONDS = 0.1
 _MAX_COLLISIONS = 1 << 62
-_FEW_SLOTS = 64  # that are not worth a repack
+_FEW_SLOTS = 1024  # that are not worth a repack
 _OWN_ATTRIBUTES = {"_raw_store", "_log", "_index", "_handlers", "_runner", "_lock"}
 
 
@@ -187,58 +188,137 @@ class Space(Readings):
         return store
 
     @serialised
-    def add(self, *bodies: Body) -> list[int]:
-        """Add `bodies` as they are now, and return their ids. If any raises `BadInput`, none is added."""
-        store = self._before_change()
-        if 2 * store.state.removed_count > store.slot_count + _FEW_SLOTS:
-            store = self._repack()
-        store.skip_taken_ids(len(bodies))
-        first = store.next_id
-        table = BodyTable.of(bodies, first)
-        changes.check_new_bodies(store, table)
-        changes.add(store, self._index, table)
-        return list(range(first, store.next_id))
+    def add(self, *bodies: Body | Obstacle) -> list[int]:
+        """Add `bodies` as they are now, and return their ids. Any of them may be an obstacle instead.
 
-    def _repack(self) -> Storage:
-        """Drop the slots of removed bodies, by way of a snapshot."""
-        store, log = snapshot.rebuild(snapshot.take(self._store, self._log))
-        index = IndexManager(store)
-        index.work = self._index.work
-        self._handlers.move_to(store)
-        vars(self).update(_raw_store=store, _log=log, _index=index)  # in one step, which Ctrl-C cannot split
-        return store
+        Raises `BadInput` for a bad value, a name that is taken, or a body that would be inside something that
+        it collides with. Then none is added.
+        """
+        if not (obstacles := [each for each in bodies if isinstance(each, Obstacle)]):
+            table_from = partial(BodyTable.of, cast("Sequence[Body]", bodies))
+            return list(self._add_table(len(bodies), table_from).tolist())
+        store, log, index = obstacle_changes.add(self._before_change(), self._log, obstacles)
+        others = [each for each in bodies if not isinstance(each, Obstacle)]
+        ids = iter(_add_bodies(store, index, BodyTable.of(others, store.first_free_id(len(others)))).tolist())
+        self._adopt(store, log, index)
+        return [store.ids_by_name[each.name] if isinstance(each, Obstacle) else next(ids) for each in bodies]
 
     @serialised
-    def remove(self, body: str | int) -> None:
-        """Remove `body` with its parts and tethers. Raises `BadInput` if there is no such body."""
+    @scenes.suggesting_keywords
+    def add_arrays(
+        self,
+        positions: ArrayLike,
+        velocities: ArrayLike | None = None,
+        radius: ArrayLike = 0.5,
+        mass: ArrayLike = 1.0,
+        *,
+        acceleration: ArrayLike | None = None,
+        spin: ArrayLike | None = None,
+        gravity_scale: ArrayLike | None = None,
+        valid_until: ArrayLike | None = None,
+        sensor: ArrayLike | None = None,
+        layer: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        restitution: ArrayLike | None = None,
+        friction: ArrayLike | None = None,
+        rolling_resistance: ArrayLike | None = None,
+        spinning_resistance: ArrayLike | None = None,
+    ) -> Array:
+        """Add N bodies with no names at `positions`, of the shape (N, 3), and return an array of their ids.
+
+        The rest are the fields of `Body`: `velocities`, `radius`, `mass`, `acceleration`, `spin`,
+        `gravity_scale`, `valid_until`, `sensor`, `layer`, `mask`, `restitution`, `friction`,
+        `rolling_resistance` and `spinning_resistance`. Each has a row for each body, or one value for all,
+        and None gives the default. It raises as `add` does, and `TypeError` for an unknown keyword.
+        """
+        columns = dict(locals())
+        del columns["self"]
+        columns["position"] = rows = scenes.checked_positions(columns.pop("positions"))
+        columns["velocity"] = columns.pop("velocities")
+        return self._add_table(len(rows), partial(BodyTable, len(rows), columns, None, None))
+
+    def _add_table(self, count: int, table_from: Callable[[int], BodyTable]) -> Array:
+        """Add the table of so many bodies that `table_from` makes, given their first id."""
         store = self._before_change()
-        changes.remove(store, self._index, store.slot(body))
+        if 2 * store.state.removed_count > store.slot_count + _FEW_SLOTS:
+            store = self._repack(count)
+        return _add_bodies(store, self._index, table_from(store.first_free_id(count)))
+
+    def _repack(self, newcomers: int) -> Storage:
+        """Drop the slots of removed bodies. It leaves room, since each growth builds the index again."""
+        store, log, index = obstacle_changes.rebuilt(snapshot.take(self._store, self._log))
+        store.reserve_slots(2 * (store.slot_count + newcomers) + _FEW_SLOTS)
+        self._adopt(store, log, index)
+        return store
+
+    def _adopt(self, store: Storage, log: EventLog, index: IndexManager) -> None:
+        """Go on in a storage that was rebuilt from a snapshot of this one."""
+        index.work += self._index.work
+        self._handlers.move_to(store, partial(vars(self).update, _raw_store=store, _log=log, _index=index))
+
+    @serialised
+    def remove(self, body: str | int | ArrayLike) -> None:
+        """Remove `body` with its parts and tethers. It may be an obstacle, or an array or a list of either.
+
+        Raises `BadInput` if any is unknown, or is a plane or a wall. Then none is removed.
+        """
+        old = self._before_change()
+        slots = old.slots(body, surfaces=True)
+        if slots.min(initial=0) >= 0:
+            changes.remove(old, self._index, slots)
+            return
+        store, log, index = obstacle_changes.remove(old, self._log, slots[slots < 0])
+        changes.remove(store, index, store.slots(old.ids[slots[slots > 0]]))
+        self._adopt(store, log, index)
 
     @serialised
     def redirect(
         self,
-        body: str | int,
+        body: str | int | ArrayLike,
         *,
         velocity: ArrayLike | None = None,
         acceleration: ArrayLike | None = None,
         spin: ArrayLike | None = None,
-        valid_until: float | None = None,
+        valid_until: ArrayLike | None = None,
+        position: ArrayLike | None = None,
     ) -> None:
         """Change the motion of `body` from now, in its parent's frame. What is not given goes on.
 
-        `velocity`, `acceleration` (beside gravity) and `spin` (in radians for each unit of time) have three
-        numbers each. `valid_until` is the time on the clock at which that motion expires. Raises `BadInput`
-        for a bad value or an unknown body.
+        `velocity`, `acceleration` (beside gravity), `spin` (in radians for each unit of time) and `position`
+        have three numbers each. `valid_until` is the time on the clock at which that motion expires. `body`
+        may be an array or a list of bodies. Each value then has a row for each, or is one for all.
+
+        Raises `BadInput` for a bad value or shape, an unknown body, or a position that is inside something
+        that the body collides with or is too far for its tether. Then nothing changes.
         """
-        named = {"velocity": velocity, "acceleration": acceleration, "spin": spin, "valid_until": valid_until}
+        named = {"velocity": velocity, "acceleration": acceleration, "spin": spin}
+        named |= {"valid_until": valid_until, "position": position}
         given = {key: value for key, value in named.items() if value is not None}
         store = self._before_change()
-        changes.redirect(store, self._index, store.slot(body), given)
+        changes.redirect(store, self._index, self._log, store.slots(body), given)
+        self._handlers.take_events(store)  # a body that is placed may leave a sensor
+
+    @property
+    @serialised
+    def gravity(self) -> Vector:
+        """The gravity, as an acceleration. Setting it changes it from now, and wakes all that it pulls."""
+        return self._store.gravity
+
+    @gravity.setter
+    @serialised
+    def gravity(self, gravity: ArrayLike) -> None:
+        changes.set_gravity(self._before_change(), self._index, scenes.checked("gravity", gravity))
 
     @serialised
     def tie(self, tether: Tether) -> None:
         """Add `tether` from now on. Raises `BadInput` if an end is unknown, or the ends are too far apart."""
         changes.tie(self._before_change(), self._index, scenes.checked_tether(tether), running=True)
+
+    @serialised
+    def untie(self, a: str | int, b: str | int) -> None:
+        """Take away every tether between the bodies `a` and `b`. Raises `BadInput` if there is none."""
+        store = self._before_change()
+        changes.untie(store, self._index, store.slot(a), store.slot(b))
 
     @serialised
     def on(
@@ -294,6 +374,25 @@ class Space(Readings):
         self._index.prepare()
         given = {"origin": origin, "direction": direction, "radius": radius, "distance": distance}
         return casts.cast_many(store, flag(sensors, "sensors"), **given, mask=mask)
+
+    @serialised
+    def overlapping(
+        self, centre: ArrayLike, radius: float = 0.0, mask: int = scenes.ALL_LAYERS, sensors: bool = False
+    ) -> Array:
+        """The ids of the bodies, planes, walls and obstacles that overlap a sphere now, in rising order.
+
+        The sphere has a `centre` and a `radius`, which may be 0. What it only touches is not listed. It finds
+        only what is on a layer in `mask`, and sensors only with `sensors`. Raises `BadInput` for a bad value.
+        """
+        store = self._store
+        self._index.prepare()
+        return overlap_query.overlapping(store, centre, radius, mask, flag(sensors, "sensors"))
+
+
+def _add_bodies(store: Storage, index: IndexManager, table: BodyTable) -> Array:
+    changes.check_new_bodies(store, table)
+    changes.add(store, index, table)
+    return np.arange(table.first, table.first + len(table))
 
 
 def work_done(space: Space) -> int:

@@ -6,11 +6,12 @@ Ctrl-C may come between any two bytecodes, also while the last one is being deal
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, WrongType, suggestion
@@ -24,11 +25,11 @@ from verimove.space.codes import FIRST_PLANE, FIRST_TETHER, FRICTION, OUTSIDE, R
 from verimove.space.contact.chatter import MARGIN_RATIO
 from verimove.space.engine import NO_ISLAND, Engine
 from verimove.space.scenery import material_of, scenery_tables, walls
-from verimove.space.state import OverlapRow
+from verimove.space.state import OverlapRow, Traits
 
 SHARED_TRAITS = 0  # the row of the bodies that have nothing of their own
 _NOBODYS_TRAITS = 1
-TRAIT_OF_KEY = {"acceleration": "own_acceleration"}  # where a key of `Body` is not its field in `Traits`
+_TRAIT_OF_KEY = {"acceleration": "own_acceleration"}  # where a key of `Body` is not its field in `Traits`
 _USUAL = {
     "acceleration": 0.0,
     "spin": 0.0,
@@ -46,6 +47,7 @@ _BLANK_TRAITS = _USUAL | {
     "report_time": math.inf,
 }
 _LINKS = ["first_child", "root", "first_tether"]
+_TRAITS_BYTES = np.dtype((np.void, Traits.dtype.itemsize))
 _ENGINE_VIEW = as_ctype(Engine.dtype)
 _BY_SLOT = ("bodies", "watched", "chatter")  # the arrays outside the index that have a row for each slot
 
@@ -81,6 +83,13 @@ def grown(name: str, old: Array, rows: int) -> Array:
     return new
 
 
+def _are_ids(bodies: Array | list[Any]) -> bool:
+    """Whether they are all integers that a kernel can take."""
+    if isinstance(bodies, np.ndarray):
+        return bodies.ndim == 1 and bodies.dtype.kind in "iu" and np.can_cast(bodies.dtype, np.int64)
+    return all(type(each) in (int, np.int64) and abs(each) < 1 << 62 for each in bodies)
+
+
 class Storage:
     """The owner of a space's memory. Slots are in order of id, and a removed one stays until a repack.
 
@@ -95,6 +104,7 @@ class Storage:
         self.gravity = setting.gravity
         self.tolerance = setting.tolerance
         self.obstacles = obstacles
+        self.removed_obstacles: set[int] = set()  # their places in `obstacles`
         self.facets = facets
         self.header = allocate(Engine, 1)
         self.engine: Any = _ENGINE_VIEW.from_buffer(self.header)
@@ -117,7 +127,7 @@ class Storage:
         self.trait_count = 2
         self.forced_pile_at = -1.0  # see `stalls.check_instant_impacts`
         self.pending: Callable[[], None] | None = None
-        self._has_friction = setting.friction > 0
+        self.has_friction = setting.friction > 0
 
         state = self.state
         state.slot_count = 1
@@ -160,6 +170,14 @@ class Storage:
             bvh.build.call(self.header, allocate(bvh.FacetCentre, len(self.facets)))
         self._note_materials(self.arrays["surfaces"]["material"])
         self._add_names({FIRST_PLANE - row: each.name for row, each in enumerate([*planes, *self.obstacles])})
+
+    def forget_obstacles(self, numbers: Iterable[int]) -> None:
+        """Note that these have been removed. Their names are free, but still tell the kept events."""
+        self.removed_obstacles = set(numbers)
+        for number in self.removed_obstacles:
+            name = self.obstacles[number].name
+            if self.ids_by_name.get(name) == FIRST_PLANE - self.state.plane_count - number:
+                del self.ids_by_name[name]
 
     def hold(self, name: str, array: Array, *also: Callable[[], object]) -> None:
         """Keep an array and put its address in the pointer of that name, at once with any steps `also`."""
@@ -222,7 +240,7 @@ class Storage:
 
     @property
     def tethers(self) -> Array:
-        """All tethers, with those that have lost an end."""
+        """All tethers, with those that have lost an end. One that was untied has slot 0 for its first."""
         return self.arrays["tethers"][: self.tether_count]
 
     @property
@@ -253,10 +271,14 @@ class Storage:
 
     # Ids and names
 
-    def skip_taken_ids(self, count: int) -> None:
-        """Move `next_id` past any that is another body's name, since a body with no name goes by its id."""
-        while any(str(number) in self.ids_by_name for number in range(self.next_id, self.next_id + count)):
-            self.next_id += 1
+    def first_free_id(self, count: int) -> int:
+        """The first of so many new ids. None is a name already, since a body with no name goes by its id."""
+        first = self.next_id
+        while self.ids_by_name and not self.ids_by_name.keys().isdisjoint(
+            map(str, range(first, first + count))
+        ):
+            first += 1
+        return first
 
     def _add_names(self, names: dict[int, str]) -> None:
         self.names |= names
@@ -285,7 +307,7 @@ class Storage:
         else:
             raise WrongType(f"a body is given by its name or its id, not by {body!r}")
         if not 0 <= number < self.next_id:
-            return number if number in self.names else None
+            return number if self.ids_by_name.get(self.name(number)) == number else None
         slot = int(self.ids[: self.slot_count].searchsorted(number))
         if slot == self.slot_count or self.ids[slot] != number:
             return None
@@ -299,24 +321,43 @@ class Storage:
             raise BadInput(f"there is no body {body!r}{hint}")
         return slot
 
+    def slots(self, bodies: str | int | ArrayLike, surfaces: bool = False) -> Array:
+        """The same for one body or for many, as an array."""
+        if isinstance(bodies, str | bytes) or not np.iterable(bodies):
+            return np.array([self.slot(cast(int, bodies), surfaces)], np.int64)
+        listed: Any = bodies if isinstance(bodies, np.ndarray) else list(bodies)
+        if _are_ids(listed):
+            slots = np.array(listed, np.int64)
+            if queries.find_slots.call(self.header, self.ids, slots, len(slots)) == len(slots):
+                return slots
+        each_alone = listed.tolist() if isinstance(listed, np.ndarray) else listed
+        return np.array([self.slot(each, surfaces) for each in each_alone], np.int64)
+
     # Adding bodies, trees and tethers
 
     def new_slots(self, ids: Array) -> Array:
         """Append slots with these ids, and return their rows."""
         first = self.slot_count
-        for name in _BY_SLOT:
-            self.reserve(name, first + len(ids))
-        if (more := self.capacity - len(self.ids)) > 0:
-            self.ids = np.append(self.ids, np.zeros(more, int))
-        self.state.slot_count += len(ids)
-        self.ids[first : self.slot_count] = ids
-        return self.bodies[first:]
+        end = first + len(ids)
+        self.reserve_slots(end)
+        self.state.slot_count = end
+        self.ids[first:end] = ids
+        return self.arrays["bodies"][first:end]
+
+    def reserve_slots(self, count: int) -> None:
+        """Make room for so many slots in all."""
+        if count > len(self.ids):  # which grows last
+            for name in _BY_SLOT:
+                self.reserve(name, count)
+            room = min(len(self.arrays[name]) for name in _BY_SLOT)  # Ctrl-C may have left them unequal
+            self.ids = np.append(self.ids, np.zeros(room - len(self.ids), int))
 
     def new_traits(self, slots: Array) -> slice:
         """Give these slots rows of traits of their own, with the usual values."""
         rows = slice(self.trait_count, self.trait_count + len(slots))
         self.reserve("traits", rows.stop)
-        self.arrays["traits"][rows] = self.traits[SHARED_TRAITS]
+        whole_rows = self.arrays["traits"].view(_TRAITS_BYTES)  # NumPy would copy them field by field
+        whole_rows[rows] = whole_rows[SHARED_TRAITS]
         self.trait_count = rows.stop
         self.bodies["traits"][slots] = np.arange(rows.start, rows.stop)
         return rows
@@ -327,46 +368,56 @@ class Storage:
             self.new_traits(np.array([slot]))
         return self.traits[self.bodies[slot]["traits"]]
 
+    def give_own_traits(self, slots: Array) -> None:
+        """Let none of these slots share a row."""
+        rows = self.arrays["bodies"]["traits"][slots]
+        if np.count_nonzero(rows) < len(rows):  # the shared row is 0
+            self.new_traits(np.unique(slots[rows == SHARED_TRAITS]))
+
     def give_all_own_traits(self) -> None:
         """Let no body share a row: friction changes any body's spin, and a contact its acceleration."""
         shared = np.flatnonzero(self.bodies["traits"] == SHARED_TRAITS)
         if len(shared):
             self.new_traits(shared)
 
-    def update_accelerations(self, rows: slice) -> None:
+    def update_accelerations(self, rows: slice | Array) -> None:
         """Work out the gravity and the total acceleration of some rows of traits that have been set."""
-        traits = self.traits[rows]
-        scale = np.where(traits["parent"], 0.0, traits["gravity_scale"])
-        traits["gravity"] = scale[:, None] * self.gravity + 0.0
-        traits["acceleration"] = traits["gravity"] + traits["own_acceleration"]
-        self.state.has_layers |= bool(((traits["layer"] != 1) | (traits["mask"] != ALL_LAYERS)).any())
+        traits = self.traits
+        scale = np.where(traits["parent"][rows], 0.0, traits["gravity_scale"][rows])
+        gravity = scale[:, None] * self.gravity + 0.0
+        traits["gravity"][rows] = gravity
+        traits["acceleration"][rows] = gravity + traits["own_acceleration"][rows]
+        if not self.state.has_layers:
+            self.state.has_layers = (
+                (traits["layer"][rows] != 1) | (traits["mask"][rows] != ALL_LAYERS)
+            ).any()
 
     def _note_materials(self, materials: Array) -> None:
         if not np.isnan(materials).all():
             self.state.has_materials = True
             self.state.has_losses = True
-            self._has_friction |= bool((materials[:, FRICTION] > 0).any())
+            self.has_friction |= bool((materials[:, FRICTION] > 0).any())
 
     def set_materials(self, rows: slice, materials: Array) -> None:
         """Set the materials of some rows of traits."""
-        had_friction = self._has_friction
+        had_friction = self.has_friction
         self.traits["material"][rows] = materials
         self._note_materials(materials)
-        if self._has_friction and not had_friction:
+        if self.has_friction and not had_friction:
             self.give_all_own_traits()
 
     def append(self, table: BodyTable) -> None:
         """Add bodies whose names and parents have been checked."""
         first = self.slot_count
-        first_id = self.next_id
+        first_id = table.first
         columns = table.columns
         bodies = self.new_slots(np.arange(first_id, first_id + len(table)))
-        self.next_id += len(table)
+        self.next_id = first_id + len(table)
         self._add_names({first_id + row: name for row, name in table.names.items()})
         for key in ("position", "velocity", "radius", "mass"):
             bodies[key] = columns[key]
         bodies["since"] = self.state.now
-        special = np.isinf(columns["mass"]) | self._has_friction
+        special = np.isinf(columns["mass"]) | self.has_friction
         given = [key for key in _USUAL if key in table.given]
         materials = table.given.intersection(MATERIAL)
         for key in materials:
@@ -374,11 +425,11 @@ class Storage:
         for key in given:
             differs = columns[key] != _USUAL[key]
             special |= differs.any(1) if differs.ndim == 2 else differs
-        chosen = np.flatnonzero(special)
+        chosen = special.nonzero()[0]
         if len(chosen):
             rows = self.new_traits(first + chosen)
             for key in given:
-                self.traits[TRAIT_OF_KEY.get(key, key)][rows] = columns[key][chosen]
+                self.arrays["traits"][_TRAIT_OF_KEY.get(key, key)][rows] = columns[key][chosen]
             if materials:
                 self.set_materials(rows, np.stack([columns[key][chosen] for key in MATERIAL], 1))
             self.update_accelerations(rows)
@@ -409,18 +460,20 @@ class Storage:
             chain.append(parent)
         return chain
 
-    def with_parts(self, slot: int) -> list[int]:
-        """A slot and all its parts."""
-        slots = [slot]
-        rows = self.bodies["traits"]
-        traits = self.traits
-        for member in slots:
+    def with_parts(self, slots: Array) -> Array:
+        """Some slots, and then all their parts."""
+        rows = self.arrays["bodies"]["traits"]
+        traits = self.arrays["traits"]
+        if not np.count_nonzero(traits["first_child"][rows[slots]]):
+            return slots
+        members = slots.tolist()
+        for member in members:
             child = int(traits[rows[member]]["first_child"])
             while child:
                 if self.placements[child] != REMOVED:
-                    slots.append(child)
+                    members.append(child)
                 child = int(traits[rows[child]]["next_sibling"])
-        return slots
+        return np.array(members, np.int64)
 
     def add_tether(self, ends: Sequence[int], length: float, image: Array, restitution: float) -> None:
         """Add a tether between two slots, the lower first."""
@@ -444,7 +497,7 @@ class Storage:
         next_id = self.next_id
         traits = self.trait_count
         tethers = self.tether_count
-        flags = state.has_materials, state.has_losses, state.has_layers, self._has_friction
+        flags = state.has_materials, state.has_losses, state.has_layers, self.has_friction
         links = {slot: self.own_traits(slot)[_LINKS].item() for slot in linked}
 
         def undo() -> None:
@@ -455,29 +508,55 @@ class Storage:
             for slot, values in links.items():
                 self.traits[_LINKS][self.bodies[slot]["traits"]] = values
             for number in range(next_id, self.next_id):
-                self.ids_by_name.pop(self.name(number), None)
-                self.names.pop(number, None)
+                if number in self.names:
+                    self.ids_by_name.pop(self.names[number], None)
+                    del self.names[number]
             self.bodies[slots:] = 0
             state.slot_count = slots
             self.next_id = next_id
             self.tether_count = tethers
             self.trait_count = max(traits, int(self.bodies["traits"].max()) + 1)
-            state.has_materials, state.has_losses, state.has_layers, self._has_friction = flags
+            state.has_materials, state.has_losses, state.has_layers, self.has_friction = flags
+
+        return undo
+
+    def undo_moves_job(self, slots: Array, tethers: Array, overlaps: Array) -> Callable[[], None]:
+        """A job that puts back these bodies' motions, these tethers' images and these overlaps."""
+        bodies = self.bodies[slots]
+        traits = self.traits[bodies["traits"]]
+        images = self.tethers["image"][tethers]
+        kinetic = self.totals.kinetic
+
+        def undo() -> None:
+            self.bodies[slots] = bodies
+            self.traits[bodies["traits"]] = traits
+            self.tethers["image"][tethers] = images
+            self.totals.kinetic = kinetic
+            self.set_overlaps(overlaps)
 
         return undo
 
     # The overlap table, and readings
 
+    def other_ends(self, pairs: Array) -> Array:
+        """The slot that each pair's `a` is paired with, which is 0 for a plane or a facet."""
+        other = pairs["partner"].clip(0)
+        tied = pairs["partner"] <= FIRST_TETHER
+        other[tied] = self.tethers["ends"][FIRST_TETHER - pairs["partner"][tied], 1]
+        return other
+
     def overlaps(self) -> Array:
         """The rows of the overlap table that still matter."""
         rows = self.arrays["overlaps"]
+        if not self.state.overlap_count:
+            return rows[:0].copy()
         since = self.bodies["since"]
         rows = rows[self.placements[rows["a"]] != REMOVED]
-        other = rows["partner"].clip(0)
-        tied = rows["partner"] <= FIRST_TETHER
-        other[tied] = self.tethers["ends"][FIRST_TETHER - rows["partner"][tied], 1]
+        other = self.other_ends(rows)
         recent = rows["since"] > np.maximum(since[rows["a"]], since[other])
         exists = (other == 0) | (self.placements[other] != REMOVED)
+        tied = rows["partner"] <= FIRST_TETHER
+        exists[tied] = self.intact_tethers[FIRST_TETHER - rows["partner"][tied]]
         return np.asarray(rows[exists & (recent | (rows["status"] != OUTSIDE))])
 
     def set_overlaps(self, rows: Array) -> None:

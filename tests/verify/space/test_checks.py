@@ -54,6 +54,16 @@ class PresentPressure(Space):
         return (2 * self.kinetic_energy + totals.virial / (self.time - totals.since)) / (3 * volume)
 
 
+class SteersHarder(Space):
+    def redirect(self, body, acceleration=None, **rest):
+        super().redirect(body, acceleration=None if acceleration is None else acceleration * 1.000001, **rest)
+
+
+class ReachesFurther(Space):
+    def overlapping(self, centre, radius, *rest, **keywords):
+        return super().overlapping(centre, 1.1 * radius, *rest, **keywords)
+
+
 class KeepsWhatIsRemoved(Space):
     def remove(self, body):
         pass
@@ -94,6 +104,12 @@ SLIPPERY = misreading(friction=lambda each: each * (1 - 1e-6))
         ("a cast and a real body on the same path agree", PassesWhatItTouches),
         ("a cast and a real body on the same path agree", CannotGlide),
         ("a cooling gas has Enskog's pressure", PresentPressure),
+        ("a changed run goes on as the oracle does", KeepsWhatIsRemoved),
+        ("a changed run goes on as the oracle does", SteersHarder),
+        ("sleepers follow a change at once", KeepsWhatIsRemoved),
+        ("a new obstacle stops only what is yet to reach it", TOO_WIDE),
+        ("a placed body enters and leaves sensors", misreading_bodies("radius", lambda each: 1.2 * each)),
+        ("a sphere overlaps what the oracle says", ReachesFurther),
         ("a long run meets no limit", GivesUp),
         ("looking changes nothing", DisturbedByCasts),
         ("pressure at a packing of 0.2", misreading_bodies("radius", lambda each: each * 0.99)),

@@ -69,18 +69,24 @@ class IndexManager:
             else:
                 self._survey_bodies()
 
-    def edit(self, task: int, first: int, end: int, if_stopped: int = _STALE) -> None:
-        """Do one of `membership`'s tasks for a range of slots, on a ready index. It may be left broken."""
+    def prepare_for_edits(self) -> None:
+        """Make the index ready for `edits.apply`."""
+        self.prepare()
+        self._edited = True
+
+    def _insert(self, first: int, if_stopped: int) -> None:
+        """Insert the slots from `first`. The index may be left broken."""
         self._stage = if_stopped
+        end = self.store.slot_count
         while first < end:
-            first = membership.edit_index.call(self.store.header, task, first, end)
-        self._edited |= task != membership.RESCHEDULE
+            first = membership.insert_new.call(self.store.header, first, end)
         self._stage = _READY
 
     def insert_from(self, first: int) -> None:
         """Take in the new slots from `first`."""
         if self.ready and self.store.capacity == len(self.store.arrays["proxies"]):
-            self.edit(membership.INSERT, first, self.store.slot_count)
+            self._edited = True
+            self._insert(first, _STALE)
         else:
             self.ready = False
         self.prepare()
@@ -141,7 +147,7 @@ class IndexManager:
         self._roaming_work = 0.0
         self.all_predicted = False
         self.next_review = 1 << 62
-        self.edit(membership.INSERT, 1, store.slot_count, _PLANNED)
+        self._insert(1, _PLANNED)
         self._edited = False
         if lost := store.index.lost_slot:
             cause = "has gone too far or too fast to be placed in the periodic box"
@@ -226,7 +232,8 @@ class IndexManager:
             if not 0.7 * rate <= store.engine.calendar.rate <= 1.4 * rate:
                 self.ready = False
                 store.engine.calendar.rate = rate
-                self.edit(membership.RESCHEDULE, 0, 1)
+                membership.reschedule_all.call(store.header)
+                self.ready = True
 
 
 def _set_up_grid(store: Storage, survey: BodySurvey, plan: GridPlan) -> None:

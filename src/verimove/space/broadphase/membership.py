@@ -8,44 +8,34 @@ from verimove.space.codes import IN_CELL_LIST, IN_SKIN_SPHERE, ISLAND_UPDATE, PO
 from verimove.space.contact import contact_lists
 from verimove.space.contact.contact_lists import is_held
 from verimove.space.engine import Engine
-from verimove.space.motion import body_at, pending_kinetic, rebase
+from verimove.space.motion import body_at
 from verimove.space.queue import calendar, next_event
 from verimove.space.state import NEVER, SimState, is_movable, traits_of
 
-# What `edit_index` does to each slot. RESCHEDULE is for the whole calendar.
-INSERT, REBASE, REINSERT, REMOVE, RESCHEDULE = range(5)
 _SLICE = 1 << 23  # of work, after which Python can notice Ctrl-C
 
 
 @entry("the event engine's index")
-def edit_index(engine: Engine, task: int, first: int, end: int) -> int:
-    """Do a task for a range of slots, and return the slot to go on from.
-
-    The tasks share one entry point because each would compile the same kernels.
-    """
+def insert_new(engine: Engine, first: int, end: int) -> int:
+    """Insert a range of slots that the index has yet to hold, and return the slot to go on from."""
     state = engine.state
     pause = state.work + _SLICE
-    if task == RESCHEDULE:
-        calendar.reinsert_all(engine)
-        return end
     for slot in range(first, end):
         body = state.bodies[slot]
         state.work += costs.PREDICTION
-        if task == INSERT:
-            if engine.index.broken or state.work > pause:
-                return end if engine.index.broken else slot
-            body.version = 0
-            calendar.insert(engine, slot, NEVER)
-            if body.index.placement != REMOVED:
-                _insert(engine, slot)
-        elif task == REBASE:
-            if body.since != state.now:  # so that doing it twice changes no bit
-                rebase(state, slot)
-        elif task == REINSERT:
-            reinsert_tree(engine, slot)
-        elif body.index.placement != REMOVED:
-            _remove_for_good(engine, slot)
+        if engine.index.broken or state.work > pause:
+            return end if engine.index.broken else slot
+        body.version = 0
+        calendar.insert(engine, slot, NEVER)
+        if body.index.placement != REMOVED:
+            _insert(engine, slot)
     return end
+
+
+@entry("the event engine's calendar")
+def reschedule_all(engine: Engine) -> None:
+    """Put every body back in the calendar, after a change of its rate."""
+    calendar.reinsert_all(engine)
 
 
 @kernel
@@ -102,13 +92,9 @@ def _remove(engine: Engine, slot: int) -> None:
 
 
 @inline
-def _remove_for_good(engine: Engine, slot: int) -> None:
-    state = engine.state
-    body = state.bodies[slot]
-    _wake_partners(engine, slot, True)
-    if body.mass < NEVER:
-        state.totals.kinetic += pending_kinetic(state, body)
-    state.removed_count += 1
+def remove_for_good(engine: Engine, slot: int) -> None:
+    """Take a body out of the broad phase and the queue, and mark its slot as REMOVED."""
+    body = engine.state.bodies[slot]
     _remove(engine, slot)
     body.index.placement = REMOVED
     body.index.exit_time = NEVER
@@ -127,18 +113,22 @@ def reinsert(engine: Engine, slot: int) -> None:
 
 
 @kernel
-def reinsert_tree(engine: Engine, top: int) -> None:
-    """The same after a change from outside, which also concerns its parts and whatever rests on them."""
+def reinsert_tree(engine: Engine, top: int, wakes: bool, drops_contacts: bool) -> None:
+    """The same after an expiry or a change from outside, for a body and its parts."""
+    state = engine.state
     slot = top
     while slot:
-        if engine.state.bodies[slot].index.placement != REMOVED:
-            _wake_partners(engine, slot, False)
-            reinsert(engine, slot)
-        slot = _next_in_tree(engine.state, slot, top)
+        if state.bodies[slot].index.placement != REMOVED:
+            if wakes and state.contact_pool.capacity:
+                wake_partners(engine, slot, drops_contacts)
+            if not engine.index.broken:  # or else it is to be built again anyway
+                reinsert(engine, slot)
+        slot = _next_in_tree(state, slot, top)
 
 
 @inline
 def _next_in_tree(state: SimState, slot: int, top: int) -> int:
+    """The next of the parts under `top`, depth first, or 0."""
     child = traits_of(state, slot).first_child
     if child:
         return child
@@ -151,8 +141,11 @@ def _next_in_tree(state: SimState, slot: int, top: int) -> int:
 
 
 @kernel
-def _wake_partners(engine: Engine, slot: int, drop_contacts: bool) -> None:
-    """An immovable body has no list of its contacts, since it may bear very many, so all are scanned."""
+def wake_partners(engine: Engine, slot: int, drop_contacts: bool) -> None:
+    """Wake a body and all that it has contacts with.
+
+    An immovable body has no list of its contacts, since it may bear very many, so all are scanned.
+    """
     state = engine.state
     has_list = is_movable(state, slot)
     number = contact_lists.first(state, slot) if has_list else state.contact_pool.last_used
@@ -161,16 +154,17 @@ def _wake_partners(engine: Engine, slot: int, drop_contacts: bool) -> None:
         following = contact_lists.after(state, number, slot) if has_list else number - 1
         if slot in (contact.a, contact.b):
             for end in (contact.a, contact.b):
-                _wake(engine, end)
+                wake(engine, end)
             if drop_contacts:
                 contact_lists.drop(state, number)
         number = following
     if is_held(traits_of(state, slot)):
-        _wake(engine, slot)
+        wake(engine, slot)
 
 
 @kernel
-def _wake(engine: Engine, slot: int) -> None:
+def wake(engine: Engine, slot: int) -> None:
+    """Have a movable body's island updated now."""
     state = engine.state
     if is_movable(state, slot):
         traits = traits_of(state, slot)

@@ -51,7 +51,7 @@ MUTANTS = (
     Mutant("lasting friction 1% too strong", "contact/solver.py", "= row.friction", "= 1.01 * row.friction"),
     Mutant("no force to turn a contact", "contact/points.py", " + dot(turning, pair.velocity)", ""),
     Mutant("rolling resisted while it slips", "contact/solver.py", "limit - norm(shear)", "limit"),
-    Mutant("no waking when a support goes", "broadphase/membership.py", "_wake(engine, end)", "pass"),
+    Mutant("no waking when a support goes", "broadphase/membership.py", "wake(engine, end)", "pass"),
     Mutant("all facets but one skipped", "predict.py", "near_facets[i]", "near_facets[0]"),
     Mutant(
         "a bump at a seam",
@@ -75,6 +75,19 @@ MUTANTS = (
         "a cast passes a plane that it touches", "narrowphase/shape_casts.py", "and gap >= -", "and gap >= "
     ),
     Mutant("a cast is blocked where it glides", "narrowphase/shape_casts.py", "= 16.0 * EPSILON", "= 0.0"),
+    Mutant("many bodies all get the first row", "edits.py", "rows + i, given", "rows + 0, given"),
+    Mutant(
+        "no waking when a body is placed", "edits.py", "is_final, is_placed)", "is_final > is_placed, False)"
+    ),
+    Mutant("a body may be placed in a later one", "changes.py", "ALL_BODIES", "EARLIER_BODIES"),
+    Mutant("a placed body leaves no sensor", "changes.py", '["status"] != OUTSIDE', '["status"] < OUTSIDE'),
+    Mutant("no waking when a rope is untied", "edits.py", "membership.wake(engine, pair.a)", "pass"),
+    Mutant("new gravity acts on the past", "changes.py", "slots[is_pulled])", "slots[:0])"),
+    Mutant("a new obstacle blocks the past", "obstacle_changes.py", "(store))", "(store)[:0])"),
+    Mutant("no waking when an obstacle goes", "obstacle_changes.py", '["a"][~stays]', '["a"][:0]'),
+    Mutant(
+        "a query misses a solid around it", "overlap_query.py", "if depth > 0.0 and", "if depth < 0.0 and"
+    ),
 )
 
 

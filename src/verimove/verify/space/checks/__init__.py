@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from verimove.verify.space.checks import closed_forms, interface, lasting, physics, size_series
+from verimove.verify.space.checks import changes, closed_forms, interface, lasting, physics, size_series
 from verimove.verify.space.checks.measurements import Measurement
 from verimove.verify.space.hard_spheres import RIGHT_Z
 from verimove.verify.space.simulators import SceneRunner, SpaceFactory, run_engine, run_oracle
@@ -29,6 +29,7 @@ def named_checks(soak: bool) -> dict[str, CheckFunction]:
     layers = (*counts, 801, 1001, 5000, 6001) if soak else counts
     rows = (2, *counts[: 9 if soak else 5])
     cells = (32, 128, 512) if soak else (32, 128)  # on a side; each step must at least halve the error
+    changed_runs = 1300 if soak else 39
     return {
         "the oracle converges": lambda _: closed_forms.oracle_converges(),
         "simultaneous events are all kept": _on_engine_and_oracle(closed_forms.simultaneous_events),
@@ -53,6 +54,13 @@ def named_checks(soak: bool) -> dict[str, CheckFunction]:
         "a ball wakes when hit or when its support goes": lasting.waking,
         "a crushed ball stops the run": lasting.crush,
         "a cast and a real body on the same path agree": interface.casts_match_bodies,
+        "a changed run goes on as the oracle does": partial(changes.changes_match_the_oracle, changed_runs),
+        "sleepers follow a change at once": changes.sleepers_follow_changes,
+        "a new obstacle stops only what is yet to reach it": changes.obstacle_on_an_old_path,
+        "a placed body enters and leaves sensors": changes.jumps_through_sensors,
+        "a sphere overlaps what the oracle says": partial(
+            changes.overlaps_match_the_oracle, changed_runs // 2
+        ),
         "a long run meets no limit": interface.long_run,
         "looking changes nothing": interface.looking_changes_nothing,
         **{f"pressure at a packing of {at}": partial(physics.pressure, at, *gas) for at in packings},

@@ -64,7 +64,8 @@ def _hull_points(builder: SceneBuilder, middle: Array, size: float) -> Array:
     return np.asarray(middle + points @ turn)
 
 
-def _any_obstacle(builder: SceneBuilder, middle: Array, size: float) -> None:
+def any_obstacle(builder: SceneBuilder, middle: Array, size: float) -> None:
+    """Add an obstacle of any shape, of about this size."""
     kind = builder.pick(["block", "solid", "capsule", "mesh"])
     half = builder.random.uniform(0.1, 0.6, 3) * size
     if kind == "block":
@@ -86,7 +87,7 @@ def obstacles(builder: SceneBuilder) -> None:
     builder.material_chance = 0.4
     builder.min_restitution = 0.6
     for _ in range(builder.count(2, 4)):
-        _any_obstacle(builder, builder.vector(0, 1.5), 1.1)
+        any_obstacle(builder, builder.vector(0, 1.5), 1.1)
     for name in builder.scatter(builder.count(2, 4), (0.1, 0.5), speed=0):
         heading = unit(builder.vector(0, 1) - builder.start_of(name))
         own = builder.material()
