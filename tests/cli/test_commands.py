@@ -236,6 +236,15 @@ def test_help_is_quiet_when_its_reader_has_gone():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+def test_bench_times_a_games_frame(cli, monkeypatch):
+    monkeypatch.setattr("verimove.bench.game_frame.SHIP_COUNTS", (100,))
+    monkeypatch.setattr("verimove.bench.game_frame.FRAMES", 40)
+    (game,) = json.loads(cli("bench", "--game-frame", "--repeats", 1, "--json").out)["games"]
+    assert (game["ships"], game["fired"], game["missed"]) == (100, 80, 0) and game["hits"] > 5
+    assert "steering" in cli("bench", "--game-frame", "--repeats", 1).out
+    assert cli("bench", "--game-frame", "--spheres").status == 2
+
+
 def test_bench_times_lasting_contact_on_each_kind_of_scene(cli, monkeypatch):
     monkeypatch.setattr("verimove.bench.space.SCENES_OF_A_SIZE", 5)
     monkeypatch.setattr("verimove.bench.space.CONTACT_SIZES", (4,))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.bench import movement, space
+    from verimove.bench import game_frame, movement, space
     from verimove.bench.demos import time_demo
     from verimove.bench.environments import (
         ENVIRONMENT_CASES,

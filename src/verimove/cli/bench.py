@@ -44,6 +44,7 @@ def bench(
     replay_options: ReplayOptions = DEFAULT_REPLAY,
     spheres: Flag = False,
     contact: Flag = False,
+    game_frame: Flag = False,
     environments: Flag = False,
     repeats: Count = 5,
     json: Json = False,
@@ -58,6 +59,8 @@ def bench(
         Time the event engine instead, on fluids of hard spheres.
     contact
         Time lasting contact instead, frame by frame, on 200 scenes of marbles and ropes.
+    game_frame
+        Time a game's frame instead, with steered ships and bullets, beside pymunk if that is installed.
     environments
         Time the Gymnasium environments instead; with --qvm, also those on whole games.
     repeats
@@ -65,14 +68,18 @@ def bench(
     """
     if not recordings and replay_options != DEFAULT_REPLAY:
         raise BadInput("--files and --any-module go with a recording")
+    engine_jobs = {_time_spheres: spheres, _time_contact: contact, _time_game_frame: game_frame}
+    chosen = [job for job, is_chosen in engine_jobs.items() if is_chosen]
     if environments:
-        if recordings or spheres or contact:
-            raise BadInput("--environments takes no recording, and does not go with --spheres or --contact")
+        if recordings or chosen:
+            raise BadInput("--environments takes no recording, nor --spheres, --contact or --game-frame")
         _time_environments(map, name, rules, repeats, json)
-    elif spheres or contact:
-        if recordings or map or name or rules != AS_RECORDED or (spheres and contact):
-            raise BadInput("--spheres or --contact takes no recording, map or model, nor the other")
-        (_time_spheres if spheres else _time_contact)(repeats, json)
+    elif chosen:
+        if recordings or map or name or rules != AS_RECORDED or len(chosen) > 1:
+            raise BadInput(
+                "--spheres, --contact or --game-frame takes no recording, map or model, nor another"
+            )
+        chosen[0](repeats, json)
     elif any(demos.is_demo(each) for each in recordings):
         has_options = map or name or rules != AS_RECORDED or replay_options != DEFAULT_REPLAY
         if has_options or not all(demos.is_demo(each) for each in recordings):
@@ -178,6 +185,23 @@ def _time_contact(repeats: int, json: bool) -> None:
         rows.append([kind, str(most), *figures])
     say_table(["scenes", "most bodies", "median s", "worst s", "median frame", "worst frame"], rows)
     say("CPU seconds for a simulated second; and each scene's slowest frame of 1/60 s, in ms.")
+
+
+def _time_game_frame(repeats: int, json: bool) -> None:
+    from verimove.bench import game_frame
+
+    timings = _each([partial(game_frame.time_game_frame, ships, repeats) for ships in game_frame.SHIP_COUNTS])
+    if json:
+        say_json({"games": timings})
+        return
+    rows = []
+    for t in timings:
+        seconds = t.frame, t.steering, t.bullets, t.advance, t.pymunk, t.pymunk_batch
+        cells = ("" if each is None else f"{1000 * each:.3f}" for each in seconds)
+        rows.append([f"{t.ships:,}", *cells, f"{t.missed}"])
+    say_table(["ships", "frame", "steering", "bullets", "advance", "pymunk", "batch", "missed"], rows)
+    say("CPU milliseconds for a frame and its three parts; and the bullets that went through a ship.")
+    say("pymunk, if installed, moves the same ships with no bullets, steered in a loop or in a batch.")
 
 
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
