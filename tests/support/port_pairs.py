@@ -3,7 +3,7 @@
     python -m tests.support.port_pairs SEED            in the example port, against the built-in Quake 3
     python -m tests.support.port_pairs SEED --urt      in Urban Terror's bytecode, against its module
 
-A mistake that changes none of the frames when it is planted alone cannot be found, and is drawn again.
+A mistake that changes none of the frames when it is planted alone cannot be found, so its pair is drawn again.
 """
 
 import argparse
@@ -295,20 +295,25 @@ def is_right(report, mistakes):
 def measure(planter, seed, count, size=2):
     """Print the findings for so many sets of mistakes, and return how many were right."""
     rng = np.random.default_rng(seed)
-    showing = {}
+    showing = {}  # it is looked into only if a set goes wrong
     right = []
     while len(right) < count:
         mistakes = {}
         while len(mistakes) < size:
             each = planter.draw(rng)
-            if each.name not in showing:
-                showing[each.name] = shows(planter, each)
-            if showing[each.name]:
+            if showing.get(each.name, True):
                 mistakes[each.name] = each
         used = sum(os.times()[:4])
         if report := planter.report(list(mistakes.values())):
-            right.append(is_right(report, list(mistakes.values())))
             seconds = sum(os.times()[:4]) - used
+            verdict = is_right(report, list(mistakes.values()))
+            if not verdict:
+                showing |= {
+                    name: shows(planter, each) for name, each in mistakes.items() if name not in showing
+                }
+                if not all(showing[name] for name in mistakes):
+                    continue
+            right.append(verdict)
             print(f"{'right' if right[-1] else 'WRONG'} in {seconds:.1f} s of CPU: {'; '.join(mistakes)}")
             for finding in report.findings:
                 print(f"    {finding.cases:4} x {finding.function}: {finding.cause!r:.250}", flush=True)

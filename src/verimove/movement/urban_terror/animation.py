@@ -192,11 +192,11 @@ def footsteps(pm: UrtContext) -> None:
 def water_events(pm: UrtContext, was: int) -> None:
     """`PM_WaterEvents`: add the events of a change in the water level."""
     now = pm.waterlevel
-    if was == now:
-        return
-    if was == 0:
+    if was == 0 and now != 0:
         add_event(pm.ps, codes.EV_WATER_DIVE if less(pm.velocity.z, f32(-500)) else codes.EV_WATER_TOUCH)
-    elif now == 0:
+    if was != 0 and now == 0:
         add_event(pm.ps, codes.EV_WATER_LEAVE)
-    if was == 3 or now == 3:
-        add_event(pm.ps, codes.EV_WATER_UNDER if now == 3 else codes.EV_WATER_CLEAR)
+    if was != 3 and now == 3:
+        add_event(pm.ps, codes.EV_WATER_UNDER)
+    if was == 3 and now != 3:
+        add_event(pm.ps, codes.EV_WATER_CLEAR)

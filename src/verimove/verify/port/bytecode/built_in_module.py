@@ -18,7 +18,7 @@ from verimove.lowlevel import vectors
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Struct, Vec, offset_of
 from verimove.lowlevel.vectors import f32, vec
-from verimove.maps.collision import Hull, TraceHit, init_hull
+from verimove.maps.collision import Hull, TraceCache, TraceHit, init_hull
 from verimove.movement import BuiltInModel, Details, UrbanTerror, codes, quake3, urban_terror
 from verimove.movement.modules import profile
 from verimove.movement.quake3 import Hook, PmoveContext, Quake3Context
@@ -346,6 +346,8 @@ def translate(model: BuiltInModel) -> Translation:
     argument = Scalar(int, (address, EmittedInstruction(Op.LOAD4)))
     copies = [(call, argument), (state, out.load(out.field(call, "state")))]
     out.emit(Op.ENTER, _STACK_FRAME_BYTES)
+    for own in (pm, out.singleton(TraceCache)):  # so that a mutation cannot read what another frame left
+        _emit_copy(out, own, out.reserve(own.kind))
     for own, callers in copies:
         _emit_copy(out, own, callers)
     out.call(_urt_entry if is_urt else _quake3_entry, pm, call)

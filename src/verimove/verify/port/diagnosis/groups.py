@@ -88,6 +88,8 @@ def _are_one(large: Group, small: Group, evidence: Evidence) -> bool:
     fields, other_fields = (each.fields(evidence.comparator.request.read) for each in (large, small))
     are_near = bool(fields & other_fields and large.functions() & small.functions())
     if large.mutations and small.mutations:
+        if small.is_inexact and _is_remainder(large, small, evidence):
+            return True
         are_constants = one.kind == other.kind == "constant" and not other.text.startswith(PROBABLY)
         return are_near and (one.line == other.line or (fields == other_fields and not are_constants))
     if large.is_inexact and small.is_inexact and one.function == other.function:

@@ -152,6 +152,21 @@ def wrong_branches(info: DebugInfo, outcomes: Array) -> Iterator[Mistake]:
             yield Mistake("branch", text, Mutation(condition.instructions, flag), *place, identity)
 
 
+def wrong_tests_of_a_mask(info: DebugInfo, ran: Array) -> Iterator[Mistake]:
+    """All of a function's tests of one mask, turned around. A port may have them as one test in a loop."""
+    tests = defaultdict(list)
+    for condition in info.conditions:
+        note = info.notes[condition.instructions[0]]
+        _, has_mask, mask = note.condition.rpartition(" & ")
+        if has_mask:
+            tests[note.function, mask].append(condition.instructions)
+    for (function, mask), copies in tests.items():
+        instructions = [at for each in copies for at in each]
+        if len(copies) > 1 and ran[instructions].any():
+            text = f"the port has the opposite of every test of {mask} in {function}"
+            yield Mistake("branch", text, Mutation(instructions, flags.FLIP), *place_of(info, instructions))
+
+
 def place_of(info: DebugInfo, instructions: Sequence[int]) -> tuple[str, str]:
     """The functions that some instructions are in, and the line of the first."""
     first = instructions[0]

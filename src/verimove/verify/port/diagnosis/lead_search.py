@@ -170,6 +170,7 @@ class LeadSearch:
         movable = list({each.place: each for each in calls + changing if each.line}.values())
         outcomes = evidence.instrumented.play(self.case[None], evidence.accepted).outcomes[0]
         branches = self._screened(list(known_mistakes.wrong_branches(catalogue.info, outcomes)))[0]
+        branches += self._screened(list(known_mistakes.wrong_tests_of_a_mask(catalogue.info, self._ran)))[0]
         held = self._screened(list(self._held_bits()))[0]
         of_flags = [each for each in held if each.is_of_flags]
         bodies = [each for each in omissions if not each.line]
