@@ -13,7 +13,7 @@ from verimove import maps
 from verimove.arguments import Array
 from verimove.layouts import ANGLES
 from verimove.maps.collision import SURFACE_CLIP_EPSILON
-from verimove.movement import Quake3, UrbanTerror, codes, urban_terror
+from verimove.movement import Quake3, codes, urban_terror
 from verimove.movement.quake3 import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
 from verimove.recordings import STANDARD_SETTINGS
@@ -53,7 +53,7 @@ _RANGES = {
     **dict.fromkeys(("pmove_fixed", "no_footsteps", "gauntlet_hit", "physics"), (0, 1)),
     "tracemask": (-_INT_MAX - 1, _INT_MAX),
 }
-_URT_RANGES = {"stats_1": (-_SMALL, _SMALL), "cmd_weapon": (0, 31)}
+_URT_RANGES = {"stats_1": (-_SMALL, _SMALL), "cmd_weapon": (0, 31), "weapon": (-1, 15)}
 # The fields that `--plain` varies, and the lengths of frames with it and without.
 _PLAIN_FIELDS = ["origin", "velocity", "cmd_server_time", "cmd_angles_pitch", "cmd_angles_yaw"]
 _PLAIN_FIELDS += ["cmd_forwardmove", "cmd_rightmove", "cmd_upmove"]
@@ -142,7 +142,7 @@ class FrameGenerator:
         limits = np.full(len(self.layout), _SMALL)
         if not isinstance(reference.model, Quake3):
             limits[_SHARED_WORDS : len(STATE)] = _INT_MAX
-        is_urt = isinstance(reference.model, UrbanTerror)
+        is_urt = reference.model._game == "urt"
         known = _RANGES | (_URT_RANGES if is_urt else {})
         self._weapon_slots = self.layout.find(["persistant_15", "powerups"] if is_urt else [])
         ranges = [

@@ -1,6 +1,7 @@
 """Playing frames through the reference's bytecode, as it is or with mutations, and seeing what it does."""
 
 import copy
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from verimove.movement.modules import data_end, lay_out, memory_image
 from verimove.qvm import ENTRY_FRAME
 from verimove.qvm.interpreter import SMALL_STACK, code_table
 from verimove.verify.port.bytecode import instrumentation
-from verimove.verify.port.bytecode.debug_info import constants_as_doubles, debug_info_of
+from verimove.verify.port.bytecode.debug_info import DebugInfo, constants_as_doubles, debug_info_of
 from verimove.verify.port.bytecode.instrumentation import (
     NEEDS_SHADOWS,
     NO_SNAP,
@@ -95,6 +96,11 @@ def no_nearest_frames(conditions: int) -> Array:
     return nearest
 
 
+@functools.lru_cache(maxsize=1)  # each search of a check asks again, and a translation takes a second
+def _debug_info(reference: Reference) -> DebugInfo:
+    return debug_info_of(reference.model)
+
+
 class InstrumentedReference:
     """The reference's movement, run by the instrumented interpreter. `info` names its parts.
 
@@ -103,7 +109,7 @@ class InstrumentedReference:
 
     def __init__(self, reference: Reference) -> None:
         model = reference.model
-        self.info = debug_info_of(model)
+        self.info = _debug_info(reference)
         self.work = 0
         module = self.info.model.module
         self.blocks = np.zeros(

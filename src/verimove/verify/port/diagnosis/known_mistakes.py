@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.game import SNAP_VECTOR
 from verimove.qvm import Op
 from verimove.verify.port.bytecode import instrumentation as flags
 from verimove.verify.port.bytecode.built_in_module import VARIANTS
@@ -75,12 +76,16 @@ class Parameter(NamedTuple):
 
 def global_mistakes(info: DebugInfo) -> Iterator[Mistake]:
     """Those of a language or a compiler, which touch all the code, and the variants of formulas."""
+    module = info.model.module
+    calls = module.pairs(Op.CONST, Op.CALL)
+    snaps = [at for at in calls[module.operands[calls] == ~SNAP_VECTOR].tolist() if at in info.notes]
+    function = functions_of(info.notes[at] for at in snaps)
     for rounding, text in _ROUNDINGS.items():
         for signed_zero, zero in enumerate(("never gives -0", "keeps -0")):
             mutation = Mutation(fields={"rounding": rounding, "signed_zero": signed_zero})
-            yield Mistake("snap", f"the port snaps the velocity {text}, and {zero}", mutation)
+            yield Mistake("snap", f"the port snaps the velocity {text}, and {zero}", mutation, function)
     mutation = Mutation(fields={"rounding": flags.NO_SNAP, "signed_zero": 1})
-    yield Mistake("snap", "the port does not snap the velocity to integers", mutation)
+    yield Mistake("snap", "the port does not snap the velocity to integers", mutation, function)
     for sinf, text in enumerate(("in double, and rounds them", "with sinf and cosf, not in double")):
         yield Mistake("trig", f"the port computes sines and cosines {text}", Mutation(fields={"sinf": sinf}))
     yield from _other_arithmetic(info, "", np.array(list(info.notes)))

@@ -331,7 +331,8 @@ class LeadSearch:
         if value == usual:
             return None
         remark = f" (any from {as_good[0]:.6g} to {as_good[-1]:.6g} fits)"
-        return parameter.mistake(value, remark if spread > abs(value) * _LEAST_SPREAD else "")
+        is_telling = spread > abs(value) * _LEAST_SPREAD and not as_good[0] <= usual <= as_good[-1]
+        return parameter.mistake(value, remark if is_telling else "")
 
 
 def _varied(ranked: list[Verdict]) -> list[Verdict]:
