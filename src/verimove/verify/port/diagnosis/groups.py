@@ -16,6 +16,8 @@ from verimove.verify.port.diagnosis.suspects import Suspect, likeliest
 from verimove.verify.port.rows import MOVE_RESULT
 
 _MOSTLY = 0.7
+_NEARLY_ALL = 0.9
+_NEAR_LINES = 5
 _MOST_STRAYS = 8
 _STRAY_SHARE = 0.05
 _EXAMPLES = 64  # failures, among which one is looked for that shows no other cause
@@ -87,25 +89,45 @@ def _are_one(large: Group, small: Group, evidence: Evidence) -> bool:
         return True
     fields, other_fields = (each.fields(evidence.comparator.request.read) for each in (large, small))
     are_near = bool(fields & other_fields and large.functions() & small.functions())
+    if _is_symptom(small, large, evidence) or _is_symptom(large, small, evidence):
+        return True
+    if (fields & other_fields or len(small.rows) == 1) and _are_strays(small, large, evidence):
+        return True
     if large.mutations and small.mutations:
         if small.is_inexact and _is_remainder(large, small, evidence):
             return True
+        if are_near and "omission" in (one.kind, other.kind) and _lines_apart(one, other) <= _NEAR_LINES:
+            return True  # the port has other code there, which takes several mutations to imitate
         are_constants = one.kind == other.kind == "constant" and not other.text.startswith(PROBABLY)
         return are_near and (one.line == other.line or (fields == other_fields and not are_constants))
     if large.is_inexact and small.is_inexact and one.function == other.function:
-        return True
-    if fields & other_fields and _are_strays(small, large, evidence):
         return True
     return are_near or _is_remainder(large, small, evidence) or _is_remainder(small, large, evidence)
 
 
 def _are_strays(few: Group, large: Group, evidence: Evidence) -> bool:
     """Whether a few unexplained frames run the code of a large group whose mistake is not exactly known."""
-    if few.mutations or len(few.rows) > min(_MOST_STRAYS, _STRAY_SHARE * len(large.rows)):
+    if few.mutations and few.mistake.function:
         return False
+    if len(few.rows) > min(_MOST_STRAYS * (1 + len(large.also)), _STRAY_SHARE * len(large.rows)):
+        return False
+    is_whole_function = large.mistake.kind == "omission" and not large.mistake.line
     inexact = [each.mistake.mutation for each in likeliest(large.suspects)]
-    inexact += large.mutations if large.mistake.text.startswith(PROBABLY) else []
+    inexact += large.mutations if large.is_inexact or large.also or is_whole_function else []
     return any(len(evidence.reaching(each, few.rows)) == len(few.rows) for each in inexact)
+
+
+def _lines_apart(one: Mistake, other: Mistake) -> float:
+    """How far apart two places of the source are. In a module, or in two files, that is not known."""
+    (file, _, line), (other_file, _, other_line) = (each.line.rpartition(":") for each in (one, other))
+    return abs(int(line) - int(other_line)) if file and file == other_file else np.inf
+
+
+def _is_symptom(known: Group, unknown: Group, evidence: Evidence) -> bool:
+    """Whether a mistake only fits frames that a rare unknown one has spoilt, and leaves them spoilt."""
+    if not known.mutations or not unknown.suspects or len(unknown.rows) > (1 - _MOSTLY) * len(evidence):
+        return False
+    return bool(evidence.wrong[known.rows][:, unknown.words].any(1).mean() > _NEARLY_ALL)
 
 
 def _is_remainder(known: Group, unknown: Group, evidence: Evidence) -> bool:
