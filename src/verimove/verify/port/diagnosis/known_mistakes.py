@@ -79,7 +79,7 @@ def global_mistakes(info: DebugInfo) -> Iterator[Mistake]:
     module = info.model.module
     calls = module.pairs(Op.CONST, Op.CALL)
     snaps = [at for at in calls[module.operands[calls] == ~SNAP_VECTOR].tolist() if at in info.notes]
-    function = functions_of(info.notes[at] for at in snaps)
+    function = functions_of(info.notes[at] for at in snaps[:1])  # any others are variants
     for rounding, text in _ROUNDINGS.items():
         for signed_zero, zero in enumerate(("never gives -0", "keeps -0")):
             mutation = Mutation(fields={"rounding": rounding, "signed_zero": signed_zero})
