@@ -76,7 +76,22 @@ def test_another_model_than_the_recordings_is_pointed_out(cli):
     cli("move", *URT, "--out", "urt.npz")
     for name, model in (("quake3.npz", "urt"), ("urt.npz", "quake3")):
         result = cli("check", name, "--model", model)
-        assert (result.status, "was recorded with" in result.err) == (2, True)
+        assert (result.status, "was recorded with" in result.err) == (1, True)
+        assert cli("move", name, "--model", model, "--out", "again.npz").status == 0
+        assert cli("check", "again.npz").status == 0
+
+
+def test_a_changed_setting_that_the_other_model_lacks_is_named(cli):
+    cli("move", *URT, "--physics", "66ms", "--out", "urt.npz")
+    result = cli("check", "urt.npz", "--model", "quake3")
+    assert (result.status, "its runs set physics, which" in result.err) == (2, True)
+
+
+def test_the_names_offered_for_set_are_this_models(cli):
+    cli("move", *URT, "--out", "urt.npz")
+    for command in (["move"], ["check", "urt.npz"]):
+        error = cli(*command, *URT, "--set", "fiction=1").err
+        assert "water_friction" in error and "flight_friction" not in error
 
 
 @pytest.mark.parametrize(
@@ -88,6 +103,7 @@ def test_another_model_than_the_recordings_is_pointed_out(cli):
         ("move --qvm a.qvm", "not both"),
         ("move --game --qvm a.qvm", "not both"),
         ("move --cvar g_gravity=600", "g_walljumps, g_stamina"),
+        ("move --set g_stamina=2", "with --cvar"),
         ("move --physics cpm", "66ms"),
         ("move --set flight_friction=1", "the names are"),
     ],

@@ -180,6 +180,13 @@ def test_the_symbol_file_written_for_b_names_its_functions_and_globals(cli, file
     assert read_symbols("b.map", load("b.qvm")) == (code, {labels["friction"]: "friction"})
 
 
+def test_no_symbol_file_is_written_if_only_recognised_names_would_be_in_it(cli, files):
+    module = real_modules.find(real_modules.URBAN_TERROR)
+    Path("lone.map").write_text("0 0 only_in_a\n")
+    result = cli("qvm", "match", "a.qvm", module, "--names", "lone.map", "--out", "new.map")
+    assert "nothing that lone.map names" in result.err and not Path("new.map").exists()
+
+
 def test_the_text_shows_changes_and_cannot_steer_the_terminal(cli, files):
     out = cli("qvm", "match", "a.qvm", "b.qvm", "--names", "a.map").out
     assert "friction = 6.0 -> friction = 5.0" in out and r'"hello" -> "\x1b[2J"' in out

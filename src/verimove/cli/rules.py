@@ -51,6 +51,8 @@ def _changed(model: BuiltInModel, changes: list[str] | None) -> BuiltInModel:
     known = dict.fromkeys(_ENGINE_NAMES, "") | model._rules() | {"triggers": False}
     for change in changes or ():
         name, _, text = (part.strip().lower() for part in change.partition("="))
+        if name in urban_terror.CVARS:
+            raise BadInput(f"--set {change}: that is a cvar of Urban Terror's, so give it with --cvar")
         if name not in known:
             raise BadInput(f"--set {change}: the names are {', '.join(known)}")
         try:
@@ -108,11 +110,11 @@ class Rules:
 
     def collision(self) -> "vm.maps.Collision | None":
         """The collision that --set chooses, by itself or as part of an engine's arithmetic; or None."""
-        return _changed(Quake3(), self.set).collision
+        return _changed(self._named_model(), self.set).collision
 
     def snap(self) -> Snap | None:
         """The snap that --set chooses, likewise."""
-        return _changed(Quake3(), self.set).snap if self.names() & {"arithmetic", "snap"} else None
+        return _changed(self._named_model(), self.set).snap if self.names() & {"arithmetic", "snap"} else None
 
     def world(self, world: "vm.maps.World") -> "vm.maps.World":
         """The world, with any collision that --set chooses."""
@@ -148,16 +150,16 @@ class Rules:
                     runs.settings["physics"] = np.resize(model.default_settings["physics"], len(runs.start))
         return model
 
+    def _named_model(self) -> BuiltInModel:
+        return vm.movement.UrbanTerror() if self.built_in == "urt" else Quake3()
+
     def _physics(self) -> str | int | None:
         return int(self.physics) if self.physics in ("0", "1") else self.physics
 
     def _built_in_model(self, recorded: MovementRecording | None, files: list[Path] | None) -> BuiltInModel:
         if self.profile or self.engine != "jit" or files:
             raise BadInput("--files, --profile and --engine go with --qvm")
-        if recorded:
-            model = self._recorded_model(recorded)
-        else:
-            model = vm.movement.UrbanTerror() if self.built_in == "urt" else Quake3()
+        model = self._recorded_model(recorded) if recorded else self._named_model()
         if not isinstance(model, Quake3):
             assert isinstance(model, vm.movement.UrbanTerror)
             cvars = {**model.cvars, **pairs("--cvar", self.cvar)}

@@ -153,8 +153,16 @@ class MovementRecording(Recording):
         return self.qvm_sha256 == urban_terror.MODULE_SHA256
 
     def _played_by(self, model: Model) -> "MovementRecording":
-        """The same, with that model's values in any fields of its starting states that it leaves out."""
-        return replace(self, sets={label: runs.started_as(model) for label, runs in self.sets.items()})
+        """The same, with that model's values in any fields of its starting states that it leaves out.
+
+        A setting that a built-in model lacks is dropped, if it is at its default.
+        """
+        lacked = {}
+        if isinstance(model, BuiltInModel):
+            usual = (movement.UrbanTerror() if self._is_urban_terror else Quake3).default_settings
+            lacked = {name: usual[name] for name in usual.keys() - model.default_settings.keys()}
+        sets = {label: runs.started_as(model)._without_defaults(lacked) for label, runs in self.sets.items()}
+        return replace(self, sets=sets)
 
     def _chosen_rows(self, wanted: str | None) -> dict[str, Array]:
         """The rows of each set: all, or the run that is `wanted`, as `check` numbers it: "3" or "edge:3"."""

@@ -72,6 +72,11 @@ def replay_runs(source: StrPath, runs: Runs, world: maps.World, model: Model) ->
             from verimove.recordings.switches import with_switches  # it imports the bytecode's tools
 
             model = with_switches(model, runs.settings)
+            if lacked := [name for name in runs.settings if name not in model.default_settings]:
+                raise BadInput(
+                    f"its runs set {', '.join(lacked)}, which the chosen movement lacks: "
+                    f"that has only {', '.join(model.default_settings)}"
+                )
         return model.record(world, runs.start, runs.commands, details=True, overflow=True, **runs.settings)
     except (TypeError, ValueError) as error:
         from verimove.qvm import Fault  # here, so that replaying the built-in movement imports no bytecode

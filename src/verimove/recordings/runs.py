@@ -4,8 +4,9 @@ A run is one player's starting state, a command for each frame, and any results 
 """
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -44,6 +45,21 @@ class Runs:
     def started_as(self, model: Model) -> "Runs":
         """The same runs, in which a starting state has that model's values in any fields that it lacks."""
         return self
+
+    def _with(self, **attributes: Any) -> Self:
+        """A set that shares all but those attributes with this one."""
+        runs = object.__new__(type(self))
+        vars(runs).update(vars(self), **attributes)
+        return runs
+
+    def _without_defaults(self, defaults: Mapping[str, Array]) -> "Runs":
+        """The same runs, less each of those settings that has that value in all of them."""
+        kept = {
+            name: values
+            for name, values in self.settings.items()
+            if name not in defaults or np.any(values != defaults[name])
+        }
+        return self if len(kept) == len(self.settings) else self._with(settings=kept)
 
     def __repr__(self) -> str:
         return "<{:,} runs of {:,} frames>".format(*self.shape)

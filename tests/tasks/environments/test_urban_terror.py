@@ -46,3 +46,8 @@ def test_an_episode_is_the_same_as_with_the_module():
     ours, theirs = (np.array([env.step(action)[0] for action in actions]) for env in envs)
     assert ours.tobytes() == theirs.tobytes()
     assert np.ptp(ours[:, 0]) > 0.5
+
+
+def test_a_misspelt_model_is_told_the_built_in_names():
+    with pytest.raises(vm.BadInput, match='"quake3", "urt"'):
+        field("urbanterror")

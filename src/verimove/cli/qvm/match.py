@@ -5,7 +5,7 @@ from pathlib import Path
 from verimove.cli.options import Flag, Json, ModuleName
 from verimove.cli.output import say, say_json, write
 from verimove.errors import BadInput
-from verimove.qvm import load, matching, symbol_file
+from verimove.qvm import Symbols, load, matching, read_symbols, symbol_file
 from verimove.qvm.matching import Constant, FunctionPair, ModuleDiff
 
 
@@ -45,13 +45,14 @@ def match(
         raise BadInput("give --movement or --function, not both")
     old = load(a, name)
     new = load(b, name)
-    found = matching.match(old, new, names, function=function, movement=movement)
-    carried = sum(map(len, found.symbols))
+    given = read_symbols(names, old) if names else None
+    found = matching.match(old, new, given, function=function, movement=movement)
+    known = sum(map(len, found.symbols))
     if out:
-        if not carried:
-            cause = (
-                f"nothing that {names} names was found in it" if names else "it needs --names, A's symbols"
-            )
+        if given is not None and _names_in(given).isdisjoint(_names_in(found.symbols)):
+            raise BadInput(f"{out}: not written, since nothing that {names} names was found in {new.source}")
+        if not known:
+            cause = "it needs --names, A's symbols"
             raise BadInput(f"{out}: not written, since no name is known in {new.source}: {cause}")
         write(out, symbol_file(found.symbols, new), a, b, names)
     if json:
@@ -62,7 +63,11 @@ def match(
     say(f"B is {new.source}")
     _say_match(found, all)
     if out:
-        say(f"Wrote {out} (names: {carried:,}).")
+        say(f"Wrote {out} (names: {known:,}).")
+
+
+def _names_in(symbols: Symbols) -> set[str]:
+    return {*symbols.code.values(), *symbols.data.values()}
 
 
 def _say_match(found: ModuleDiff, everything: bool) -> None:

@@ -108,6 +108,10 @@ def contents_of(groups: Iterable[RowGroup]) -> FileContents:
         if known:
             arrays[name] = _parse_list(name, value) if name in columns.LIST_COLUMNS else np.array(value)
     if "cmd_server_time" in rows.table:
+        if "physics" in rows.table and "format_version" not in arrays:  # so verimove did not write it
+            values, known = rows.table["physics"]
+            complaint = "66 would mean steps of 8 ms: write 0 for steps of 66 ms, and 1 for 8 ms"
+            rows.refuse(known & (values == 66), "physics", complaint)
         return FileContents(arrays, _movement_sets(rows, setting_names(arrays), "qvm_sha256" in arrays))
     if not rows.table.keys() & {"end_x", "point_x"}:
         hint = suggestion("cmd_server_time", ignored).replace("did you mean", "is it")

@@ -26,6 +26,16 @@ def _default_start(game: GameName) -> Array:
     return state_at_rest(movement.UrbanTerror() if game == "urt" else Quake3())
 
 
+def _with_new_defaults(built: Array, old: Array, new: Array) -> Array:
+    """A copy of `built`, in which each column that is still as in `old` is as in `new`."""
+    records = built.copy()
+    for name, index in flat_layout(old.dtype).values():
+        was = old[name][index]
+        if not np.array_equal(was, new[name][index]) and np.array_equal(was, built[name][index]):
+            records[name][index] = new[name][index]
+    return records
+
+
 def fill_records(records: Array, table: Table, rows: Array) -> Array:
     """Copy those rows of the table into the records' fields of the same names, and return the records."""
     for flat, (name, index) in flat_layout(records.dtype).items():
@@ -111,11 +121,13 @@ class TableRuns(Runs):
         return names
 
     def started_as(self, model: Model) -> Runs:
-        """As any set's. Arrays that have been built are the user's, and stay as they are."""
+        """As any set's. In an array that has been built, a column that the user has edited is kept."""
         if model._game == self._game:
             return self
-        runs = object.__new__(TableRuns)
-        vars(runs).update(vars(self), _game=model._game)
+        runs = self._with(_game=model._game)
+        for name in filter(self._is_built, ("start", "commands")):
+            old, new = self._as_read(name), runs._as_read(name)
+            vars(runs)[name] = _with_new_defaults(vars(self)[name], old, new)
         return runs
 
     def part(self, runs: slice | Array) -> Runs:
@@ -123,8 +135,7 @@ class TableRuns(Runs):
         if any(map(self._is_built, ("start", "commands", "results"))):
             return super().part(runs)
         rows = np.arange(len(self.extents))[runs]
-        subset = object.__new__(TableRuns)
-        vars(subset).update(vars(self), extents=self.extents[rows], _first_rows=self._first_rows[rows])
+        subset = self._with(extents=self.extents[rows], _first_rows=self._first_rows[rows])
         subset.settings = self.settings_of(rows)
         subset._starts = {name: each.take(rows) for name, each in self._starts.items()}
         return subset
@@ -137,7 +148,10 @@ class TableRuns(Runs):
         return fill_records(_default_start(self._game).repeat(len(rows)), self._starts, rows)
 
     def commands_at(self, at: FrameIndex) -> Array:
-        """The commands of those frames. With no column for the weapon, they keep the starting one."""
+        """The commands of those frames. With no column for it, the weapon is the starting one.
+
+        In Urban Terror it is then 0.
+        """
         if self._is_built("commands"):
             return super().commands_at(at)
         rows, _ = self._table_rows(at)
@@ -187,6 +201,13 @@ class TableRuns(Runs):
 
     def _is_built(self, name: str) -> bool:
         return name in vars(self)
+
+    def _as_read(self, name: str) -> Array:
+        """The array of that name, built anew from the columns."""
+        unbuilt = self._with()
+        del vars(unbuilt)[name]
+        records: Array = getattr(unbuilt, name)
+        return records
 
     def _is_complete(self, flat: str) -> bool:
         """Whether a column has a value for every frame of the padded array."""

@@ -53,7 +53,7 @@ class MovementRun:
         model: Model | None,
     ) -> None:
         self._recording = recording
-        self._runs = recording._one_run(run)
+        self._runs = (recording._played_by(model) if model else recording)._one_run(run)
         self.number = int(self._runs.numbering()[0, 0])
         self._found = found
         self._model = model

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -103,7 +104,11 @@ class MovementOptions(EnvOptions):
             return self.model
         if self.model is None or self.model == "quake3":
             return movement.Quake3()
-        return movement.UrbanTerror() if self.model == "urt" else movement.from_qvm(self.model)
+        if self.model == "urt":
+            return movement.UrbanTerror()
+        if isinstance(self.model, str) and self.model.isidentifier() and not Path(self.model).exists():
+            raise BadInput(f'model is "quake3", "urt", a model or the path of a module, not {self.model!r}')
+        return movement.from_qvm(self.model)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -66,7 +66,7 @@ def read_earlier_run(path: StrPath, world: World, model: Model) -> EarlierRun:
     if isinstance(recorded, verify.GameRecording):
         thinks = RecordedClient(Path(path), recorded.script, None, None, recorded).thinks()
         return EarlierRun(str(path), np.append(thinks.before, thinks.after[-1:]), thinks.commands)
-    runs = recorded._one_run(None)
+    runs = recorded._played_by(model)._one_run(None)
     states = np.append(runs.start, model.record(world, runs.start, runs.commands)[0])
     return EarlierRun(str(path), states, runs.commands[0])
 

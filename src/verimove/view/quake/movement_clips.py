@@ -68,6 +68,8 @@ def animate_movement(
     recorded: MovementRecording, world: maps.World, model: Model | None, run: str | None = None
 ) -> Animation:
     """Replay all the runs, or the one that `run` names. With no model, show the results as recorded."""
+    if model:
+        recorded = recorded._played_by(model)
     clips = list[Clip]()
     frames_left = MAX_FRAMES
     notices = []
