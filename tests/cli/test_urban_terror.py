@@ -45,7 +45,7 @@ def test_a_recording_keeps_all_that_the_options_chose(cli, suffix):
     assert cli("move", RUN, *URT, *changes, "--out", f"run.{suffix}").status == 0
     recorded = vm.verify.load(f"run.{suffix}")
     assert recorded.model == vm.movement.UrbanTerror(
-        {"g_stamina": 2}, snap="rint", trig="sinf", triggers=True, jump_speed=300
+        {"g_stamina": 2}, physics="66ms", snap="rint", trig="sinf", triggers=True, jump_speed=300
     )
     assert (recorded.collision, recorded.sets["long"].settings["physics"]) == ("quake3e", 0)
     for options, status in (((), 0), (URT, 0), (("--cvar", "g_stamina=0"), 1), (("--physics", "8ms"), 1)):
