@@ -13,6 +13,8 @@ from tests.conftest import FULL_SET, with_its_map
 from tests.support import SAMPLES, real_modules
 from tests.support.trigger_maps import room
 from verimove.movement import GameClient
+from verimove.movement.urban_terror import codes
+from verimove.verify.demo.surroundings import Cause, Surroundings
 
 RECORDINGS = [*sorted(SAMPLES.glob("urt_*.npz")), *sorted(FULL_SET.with_name("urt").glob("*.npz"))]
 URT = "--model", "urt"
@@ -170,6 +172,57 @@ def test_a_demo_with_other_constants_does_not_pass(cli):
     cli("export", "run.npz", "--out", "run.dm_68")
     assert cli("check", "run.dm_68").status == 1
     assert vm.verify.check_demo("run.dm_68", model=vm.movement.UrbanTerror(accelerate=6)).passed
+
+
+def save_run(world, gravity=800):
+    model = vm.movement.UrbanTerror()
+    start = model.spawn(world)
+    start["gravity"] = gravity
+    vm.verify.save("run.npz", model, world, start, vm.movement.script(RUN, start))
+    return "run.npz"
+
+
+@pytest.mark.parametrize(("declared", "verdict"), [(400, "obeys the rules"), (800, "breaks the rules")])
+def test_a_demos_gravity_must_be_the_declared_one_but_not_its_speed(cli, arena, declared, verdict):
+    demo = vm.verify.to_demo(save_run(arena, gravity=400), info={"g_gravity": declared, "g_speed": 320})
+    report = vm.verify.check_demo(demo.to_bytes())
+    assert report.verdict == verdict
+    assert any("a gravity of 400" in each for each in report.reasons) == (declared == 800)
+
+
+def test_a_demo_with_a_cvar_out_of_range_is_named(cli, arena):
+    vm.verify.to_demo(save_run(arena), info={"g_walljumps": 9999999999}).save("odd.dm_68")
+    result = cli("check", "odd.dm_68")
+    assert (result.status, "odd.dm_68: the cvar g_walljumps" in result.err) == (2, True)
+
+
+def test_only_this_games_own_bits_excuse_a_gap(cli, arena):
+    demo = vm.demos.load(vm.verify.to_demo(save_run(arena)).to_bytes())
+
+    def cause(slots=(), **fields):
+        states = demo.states[:2].copy()
+        states["powerups"][1, : len(slots)] = slots
+        for name, value in fields.items():
+            states[name][1] = value
+        return Surroundings(demo, 0, states, arena, True, True, "urt").cause(0)
+
+    assert cause(pm_flags=codes.PMF_AT_WALL) is None
+    assert cause([codes.WP_KNIFE] * 16) is None  # one of them is where Quake 3 has flight
+    assert cause(stats=codes.SF_GHOST) == Cause.SETTINGS
+    shot = {"pm_flags": codes.PMF_TIME_KNOCKBACK, "weaponstate": codes.WEAPON_FIRING}
+    slots = [codes.WP_HE_GRENADE, 0, 0, codes.WP_KNIFE]
+    assert cause(slots, weapon=0, **shot) == Cause.KNOCKBACK
+    assert cause(slots, weapon=3, **shot) is None
+
+
+@pytest.mark.parametrize("flag", ["PMF_BODY_ON_LADDER", "PMF_TIME_WATERJUMP"])
+def test_a_gap_is_not_explained_if_a_flag_of_movement_differs(cli, arena, flag):
+    demo = vm.demos.load(vm.verify.to_demo(save_run(arena)).to_bytes())
+    last = demo.states[-1:].copy()  # of a player who walks, far from ladders and water
+    last["pm_flags"] ^= getattr(codes, flag)
+    honest = vm.verify.check_demo(demo).explained
+    demo.states = np.concatenate([demo.states[:-1], last])
+    assert vm.verify.check_demo(demo, effort=0.1).explained == honest - 1
 
 
 def test_a_demo_of_quake3_is_refused_and_one_of_another_version_is_doubted(cli):

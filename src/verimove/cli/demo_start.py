@@ -71,7 +71,7 @@ def _built_in_rules(rules: Rules, moment: "vm.demos.Moment") -> Rules:
     if rules.built_in and is_urban_terror != (rules.built_in == "urt"):
         raise BadInput(f"{server.source}: it is of another game, so leave out --model {rules.built_in}")
     if is_urban_terror and (rules.built_in or server._is_built_in_urban_terror):
-        cvars = [f"{name}={value}" for name, value in server.cvars.items() if name in urban_terror.CVARS]
+        cvars = [f"{name}={value}" for name, value in urban_terror.movement_cvars(server.cvars).items()]
         return dataclasses.replace(rules, built_in="urt", cvar=[*cvars, *(rules.cvar or ())])
     if server.physics not in (None, "vq3") or vm.game.is_urban_terror(server.mod):
         instead = ", or --model urt for that of 4.3.4" if is_urban_terror else ""

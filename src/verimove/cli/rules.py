@@ -187,7 +187,7 @@ class Rules:
             return Quake3(snap=recorded.snap)
         if not recorded._is_urban_terror and (is_of_module or not _has_urban_terror_players(recorded)):
             notice(f"{recorded.path}: nothing shows that it was recorded with Urban Terror 4.3.4's movement")
-        cvars = {name: value for name, value in recorded.cvars.items() if name.lower() in urban_terror.CVARS}
+        cvars = urban_terror.movement_cvars(recorded.cvars)
         if others := recorded.cvars.keys() - cvars.keys():
             notice(f"{recorded.path}: the built-in movement lacks its cvars {', '.join(sorted(others)):.200}")
         with reading(recorded.path):

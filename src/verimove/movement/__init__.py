@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         idle,
         landed,
         wander,
+        weapons_in_slots,
     )
     from verimove.movement.game_client import (
         STEPS_AT_ONCE,

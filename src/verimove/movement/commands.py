@@ -69,8 +69,12 @@ def asking_for_slots(states: Array, slots: Array) -> Array:
     A command names a weapon by its number, which is the low byte of its slot. 0 asks for no change, so it
     serves unless the weapon is already being lowered. Then it would raise an empty slot.
     """
-    numbers = states["powerups"][np.arange(len(states)), slots % _URT_SLOTS] & 0xFF
-    return np.where(states["weaponstate"] == WEAPON_DROPPING, numbers, 0)
+    return np.where(states["weaponstate"] == WEAPON_DROPPING, weapons_in_slots(states, slots), 0)
+
+
+def weapons_in_slots(states: Array, slots: Array) -> Array:
+    """For Urban Terror's states (N,): the number of the weapon in one slot of each."""
+    return np.asarray(states["powerups"][np.arange(len(states)), slots % _URT_SLOTS] & 0xFF)
 
 
 def _keeping_weapons(states: Array, is_urban_terror: Array) -> Array:

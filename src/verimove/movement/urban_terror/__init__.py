@@ -39,7 +39,7 @@ if TYPE_CHECKING:
         normalize,
     )
     from verimove.movement.urban_terror.ground import check_duck
-    from verimove.movement.urban_terror.model import MODULE_SHA256, settings_shown
+    from verimove.movement.urban_terror.model import MODULE_SHA256, movement_cvars, settings_shown
     from verimove.movement.urban_terror.pmove import pmove_frame
     from verimove.movement.urban_terror.weapon_table import playable_slots
 else:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from verimove.movement.urban_terror.weapon_table import (
 )
 
 MODULE_SHA256 = "a589351dfe517470a1b121dd2164714987d9e4577bf00c6486e1540035d7a79d"  # of its qagame.qvm
+_Value = TypeVar("_Value")
 _TITLE = "Urban Terror"
 _PHYSICS = {"8": "8ms", "66": "66ms", "1": "8ms", "0": "66ms"}  # the last two as the setting has them
 _MAX_STEP_SIZE = 32  # a step takes its height off the box, and a swimmer's is only 34 tall
@@ -161,6 +162,11 @@ class UrbanTerror(BuiltInModel):
 def settings_shown(states: Array) -> dict[str, int]:
     """The settings that a player's states betray. A step of over 8 ms means that its `physics` is 66 ms."""
     return {"physics": 0} if (states["persistant"][:, codes.PERS_STEP_MSEC] > SHORT_STEP_MSEC).any() else {}
+
+
+def movement_cvars(cvars: Mapping[str, _Value]) -> dict[str, _Value]:
+    """Those of a game's `cvars` that `UrbanTerror` takes."""
+    return {name: value for name, value in cvars.items() if name.lower() in batch.CVARS}
 
 
 def _cvar_values(given: Mapping[str, float | str] | None) -> dict[str, float | str]:

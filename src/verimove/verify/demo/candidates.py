@@ -13,19 +13,10 @@ from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, dot, f32, sqrt
-from verimove.movement import codes
 
 MAX_COMMANDS = 24  # in one gap: 50 ms at 333 frames a second is 17
-MOVEMENT_FLAGS = (
-    codes.PMF_DUCKED
-    | codes.PMF_JUMP_HELD
-    | codes.PMF_RESPAWNED
-    | codes.PMF_ALL_TIMES
-    | codes.PMF_GRAPPLE_PULL
-)
 PITCH, YAW = range(2)
 WALKING_KEY = 64  # a key's value while the player walks
-_ANIMATION_FLAGS = codes.PMF_BACKWARDS_JUMP | codes.PMF_BACKWARDS_RUN
 
 # A miss is in map units. These say what the other differences are worth.
 _SECONDS_PER_VELOCITY = f32(0.008)
@@ -65,7 +56,10 @@ class Gap(Struct):
     after: Command  # and the one that led to the second
     turn_before: float  # the yaw's rate at each end, in a command's steps for each ms
     turn_after: float
-    teleport_bit: int  # of a state's `eFlags`
+    teleport_bit: int  # these four are of the game's `StateBits`
+    respawned_bit: int
+    movement_flags: int
+    animation_flags: int
     keys_known: bool  # the game shows the signs of the last command's keys
     best: Candidate
     miss: float  # of the best; 0 if it is exact, and infinite at first
@@ -115,11 +109,11 @@ def copy_candidate(target: Candidate, source: Candidate) -> None:
 
 
 @inline
-def wrong_fields(reached: PlayerState, target: PlayerState) -> int:
+def wrong_fields(reached: PlayerState, target: PlayerState, movement_flags: int) -> int:
     """How many fields differ that affect later movement, apart from the origin and the velocity."""
     wrong = 0
     for differs in (
-        (reached.pm_flags ^ target.pm_flags) & MOVEMENT_FLAGS != 0,
+        (reached.pm_flags ^ target.pm_flags) & movement_flags != 0,
         reached.pm_time != target.pm_time,
         reached.groundEntityNum != target.groundEntityNum,
         reached.commandTime != target.commandTime,
@@ -131,7 +125,7 @@ def wrong_fields(reached: PlayerState, target: PlayerState) -> int:
 
 
 @kernel
-def miss(reached: PlayerState, target: PlayerState) -> float:
+def miss(reached: PlayerState, target: PlayerState, movement_flags: int) -> float:
     """How far apart two states are in all that affects later movement. It is 0 only if they are equal.
 
     The height counts for more when it is nearly right, since only the commands' lengths can mend it.
@@ -143,7 +137,7 @@ def miss(reached: PlayerState, target: PlayerState) -> float:
     is_equal = all_lanes(reached.origin == target.origin) and all_lanes(reached.velocity == target.velocity)
     if distance < _LEAST_MISS and not is_equal:  # a tiny difference's square is 0
         distance = _LEAST_MISS
-    return distance + _WRONG_FIELD * f32(wrong_fields(reached, target))
+    return distance + _WRONG_FIELD * f32(wrong_fields(reached, target, movement_flags))
 
 
 @inline
@@ -168,7 +162,7 @@ def wrong_clues(search: Search) -> int:
         reached.legsAnim != target.legsAnim,
         reached.weaponTime != target.weaponTime,
         reached.weaponstate != target.weaponstate,
-        (reached.pm_flags ^ target.pm_flags) & _ANIMATION_FLAGS != 0,
+        (reached.pm_flags ^ target.pm_flags) & search.gap.animation_flags != 0,
     ):
         if differs:
             wrong += 1

@@ -17,7 +17,6 @@ from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, f32, floor, from_bits, maximum, to_bits, vec
 from verimove.verify.demo.candidates import (
     MAX_COMMANDS,
-    MOVEMENT_FLAGS,
     Candidate,
     Search,
     copy_candidate,
@@ -80,10 +79,10 @@ def begin(crossover: Crossover, search: Search) -> None:
 
 
 @inline
-def _key_of(state: PlayerState, trial: Candidate) -> int:
+def _key_of(state: PlayerState, trial: Candidate, movement_flags: int) -> int:
     """All but the place in which a head and a tail must agree."""
     velocity = state.velocity + f32(0)  # which turns -0 into 0
-    key = mixed(state.commandTime, (state.pm_flags & MOVEMENT_FLAGS) << 32)
+    key = mixed(state.commandTime, (state.pm_flags & movement_flags) << 32)
     key = mixed(key, trial.speed << 32 ^ trial.gravity)
     key = mixed(key, to_bits(velocity.x) << 32 ^ to_bits(velocity.y))
     return mixed(key, to_bits(velocity.z))
@@ -132,13 +131,14 @@ def remember(crossover: Crossover, search: Search) -> None:
     reached = search.trial_states[trial.count]
     copy_candidate(crossover.trials[search.gap.trials % _KEPT_TRIALS], trial)
     error = target.origin - reached.origin
-    is_tail = all_lanes(reached.velocity == target.velocity) and not wrong_fields(reached, target)
+    flags = search.gap.movement_flags
+    is_tail = all_lanes(reached.velocity == target.velocity) and not wrong_fields(reached, target, flags)
     is_tail = is_tail and error.z == f32(0)
     crossover.latest_miss = abs(error.x) + abs(error.y) if is_tail else NO_MATCH
     for split in range(1, trial.count):
         is_new = split > search.first_changed
         state = search.trial_states[split] if is_new else search.current_states[split]
-        key = _key_of(state, trial)
+        key = _key_of(state, trial, flags)
         for side in (_HEAD, _TAIL):
             if is_new if side == _HEAD else is_tail:
                 place = state.origin if side == _HEAD else state.origin + error

@@ -20,6 +20,7 @@ from verimove.game import (
     calls_with,
     state_calls,
 )
+from verimove.maps import GameName
 from verimove.movement import codes
 from verimove.verify.demo.game_schedule import Schedule
 from verimove.verify.demo.game_search import GameSearch, fires
@@ -59,6 +60,7 @@ class GameReplay:
         self._gaps = recovery.gaps
         self._starts = recovery.gaps["start"].astype(int)  # NumPy would copy them for each search among them
         self._states = recovery.states
+        self._game_name = recovery.game_name
         self._schedule = schedule
         self._search = GameSearch(game, recovery, schedule)
         self._batches = [self._states[snapshots.start : snapshots.start + 1]]  # of the states reached
@@ -73,7 +75,7 @@ class GameReplay:
         played = self._snapshots[: len(reached)]
         indexes = np.arange(*self._starts.searchsorted([played.start, played[-1]]))
         ends = self._starts[indexes] + 1
-        is_exact = same_movement(reached[ends - played.start], self._states[ends])
+        is_exact = same_movement(reached[ends - played.start], self._states[ends], self._game_name)
         return Replay(played, reached, np.array(self._resets, int), indexes[is_exact])
 
     def _enter(self) -> None:
@@ -149,7 +151,7 @@ class GameReplay:
         """Play from one snapshot towards another, and return the last that the game agrees with."""
         before = self._game.snapshot()
         reached = self._play(begin, end)
-        is_wrong = ~_in_step(reached, self._states[begin + 1 : end + 1])
+        is_wrong = ~_in_step(reached, self._states[begin + 1 : end + 1], self._game_name)
         if is_wrong.any():
             end = begin + int(is_wrong.argmax())
             self._game.restore(before)
@@ -164,7 +166,7 @@ class GameReplay:
         reached = self._play(start, start + 1)
         self._batches.append(reached)
         target = self._states[start + 1 : start + 2]
-        if _in_step(reached, target).all():
+        if _in_step(reached, target, self._game_name).all():
             return
         spawns = self._states["persistant"][start : start + 2, codes.PERS_SPAWN_COUNT]
         if not is_living(reached).all() or spawns[0] != spawns[1]:  # a state alone revives nobody
@@ -181,9 +183,9 @@ class GameReplay:
         return self._game.call_all(calls, after=after, clients=1)[1][:, 0]
 
 
-def _in_step(ours: Array, theirs: Array) -> Array:
+def _in_step(ours: Array, theirs: Array, game: GameName) -> Array:
     """For each pair, whether ours can go on in place of theirs: all agrees that may bear on movement."""
-    same = same_movement(ours, theirs)
+    same = same_movement(ours, theirs, game)
     for name in ("pm_type", "speed", "gravity", "weapon", "weaponstate", "weaponTime"):
         same &= ours[name] == theirs[name]
     same &= (ours["powerups"] == theirs["powerups"]).all(1)

@@ -121,7 +121,7 @@ class GameSearch:
         sweep = KeySweep(gap, target["origin"], trials.play_each)
         for commands, reached in sweep.batches(min(_SWEEP_IN_GAME, int(self.allowance))):
             self.allowance -= len(commands)
-            if len(exact := commands[same_movement(reached, target)]):
+            if len(exact := commands[same_movement(reached, target, self._recovery.game_name)]):
                 adopt(gap, exact[0])
                 return gap
         return None
@@ -160,6 +160,7 @@ class _GapTrials:
     """Plays commands from the start of one gap, and compares the missiles that they fire."""
 
     def __init__(self, game: Game, recovery: Recovery, schedule: Schedule, start: int) -> None:
+        self._game_name = recovery.game_name
         self.before = game.snapshot()
         self.fires = bool(fires(recovery.states, start))
         self._game = game
@@ -197,7 +198,7 @@ class _GapTrials:
     def is_exact(self, commands: Array) -> bool:
         """Whether these commands give the movement of the next snapshot."""
         reached, _ = self.play(commands)
-        return bool(same_movement(reached[-1:], self._target[None]).all())
+        return bool(same_movement(reached[-1:], self._target[None], self._game_name).all())
 
     def aimed(self, gap: Array) -> list[Array]:
         """Copies of the gap whose shot is aimed as a new missile of the demo's was, or at a new explosion."""

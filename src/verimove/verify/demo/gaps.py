@@ -5,9 +5,10 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.layouts import ANGLES
+from verimove.maps import GameName
 from verimove.movement import COMMAND, KEY, LAST_START, Model, asking_for_slots, codes, state_bits
 from verimove.movement.urban_terror import codes as urt
-from verimove.verify.demo.candidates import MOVEMENT_FLAGS, PITCH, WALKING_KEY, YAW, Gap
+from verimove.verify.demo.candidates import PITCH, WALKING_KEY, YAW, Gap
 
 _LONGEST_GAP = 1000  # in ms; Pmove skips the rest of a longer command
 _LAST_START = LAST_START - 2 * _LONGEST_GAP  # of a gap, so that no trial overflows the clock
@@ -30,9 +31,9 @@ def is_living(states: Array) -> Array:
     return np.isin(states["pm_type"], (codes.PM_NORMAL, codes.PM_NOCLIP))
 
 
-def same_movement(ours: Array, theirs: Array) -> Array:
-    """For each pair of states, whether they agree in all that a `miss` covers. A demo has no -0."""
-    same = (ours["pm_flags"] ^ theirs["pm_flags"]) & MOVEMENT_FLAGS == 0
+def same_movement(ours: Array, theirs: Array, game: GameName) -> Array:
+    """For each pair of a game's states, whether they agree in all that a `miss` covers. A demo has no -0."""
+    same = (ours["pm_flags"] ^ theirs["pm_flags"]) & state_bits(game).movement == 0
     for name in ("commandTime", "pm_time", "groundEntityNum"):
         same &= ours[name] == theirs[name]
     for name in ("origin", "velocity", "viewangles"):
@@ -87,7 +88,11 @@ def find_gaps(states: Array, shows_keys: bool, model: Model) -> Array:
     rates = turns[starts] / msec[starts]
     gaps["turn_before"] = (np.concatenate([rates[:1], rates[:-1]]) + rates) / 2
     gaps["turn_after"] = (np.concatenate([rates[1:], rates[-1:]]) + rates) / 2
-    gaps["teleport_bit"] = state_bits(model._game).teleport
+    bits = state_bits(model._game)
+    gaps["teleport_bit"] = bits.teleport
+    gaps["respawned_bit"] = bits.respawned
+    gaps["movement_flags"] = bits.movement
+    gaps["animation_flags"] = bits.animation
     gaps["keys_known"] = shows_keys
     gaps["miss"] = np.inf
     return gaps

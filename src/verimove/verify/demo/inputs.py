@@ -61,7 +61,7 @@ def _exact_stretches(level: Level) -> list[Array]:
             gaps = recovery.gaps[explained[end : end + count]]
             frames = search.model.record(recovery.world, state, commands_of(gaps)[None], **search.settings)
             reached = frames[0, gaps["best"]["count"].cumsum() - 1]
-            is_same = same_movement(reached, level.states[gaps["start"] + 1])
+            is_same = same_movement(reached, level.states[gaps["start"] + 1], recovery.game_name)
             if not is_same.all():
                 end += int(is_same.argmin())
                 break

@@ -7,7 +7,7 @@ import numpy as np
 from verimove.arguments import Array, Progress
 from verimove.demos import Demo, Server, playable, timed_runs, timers
 from verimove.errors import BadInput
-from verimove.game import atoi
+from verimove.game import atoi, is_urban_terror
 from verimove.maps import COLLISIONS, World
 from verimove.movement import Model, Quake3, UrbanTerror, codes
 from verimove.movement.urban_terror import codes as urt
@@ -223,7 +223,8 @@ class Level:
 
     def _find_server_faults(self) -> None:
         servers = parts.servers_in(self.demo, self.snapshots)
-        if self.server.mod in (*_PLAIN_MODS, *_VQ3_MODS):
+        is_known_urban_terror = is_urban_terror(self.server.mod) and self.knows_movement
+        if is_known_urban_terror or self.server.mod in (*_PLAIN_MODS, *_VQ3_MODS):
             self.faults += server_faults.hidden_settings(servers, self.states)
         if self.server.mod == "defrag":
             self.faults += server_faults.defrag_faults(servers, self.states, self.recovery.world)

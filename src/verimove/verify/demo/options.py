@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from verimove.arguments import Array
 from verimove.demos import TRIGGERS_CVAR, Server
-from verimove.errors import BadInput
+from verimove.errors import BadInput, reading
 from verimove.game import Game, atoi, is_urban_terror
 from verimove.io import StrPath
 from verimove.maps import World
 from verimove.movement import BuiltInModel, Model, Quake3, UrbanTerror, are_urban_terror, from_qvm
-from verimove.movement.urban_terror import CVARS, settings_shown
+from verimove.movement.urban_terror import movement_cvars, settings_shown
 from verimove.qvm import EngineName, Module
 from verimove.verify.demo.search import ModelSearch
 
@@ -56,13 +56,14 @@ class Options:
         }
         if is_urt or isinstance(self.model, UrbanTerror):
             wanted |= settings_shown(states)
-        cvars = {name: atoi(value) for name, value in server.cvars.items() if name in CVARS}
+        cvars = {name: atoi(value) for name, value in movement_cvars(server.cvars).items()}
         has_triggers = server.info.get(TRIGGERS_CVAR) == "1"
         key = physics, is_urt, has_triggers, *wanted.items(), *cvars.items()
         if key not in self._searches:
             model = self.model or self._new_model(physics, server.pmove_float, is_urt)
             if isinstance(model, UrbanTerror):
-                model = model._on_server(cvars)
+                with reading(server.source):
+                    model = model._on_server(cvars)
             if has_triggers and isinstance(model, BuiltInModel):
                 model = dataclasses.replace(model, triggers=True)
             settings = {name: value for name, value in wanted.items() if name in model.default_settings}

@@ -441,7 +441,7 @@ def _guess_keys(search: Search) -> None:
         _switch_key(search, axis, _held(old, pace), _held(new, pace))
     old = _held(gap.before.upmove, KEY)
     new = gap.after.upmove
-    cannot_jump = search.target.groundEntityNum == ENTITY_NONE or search.target.pm_flags & codes.PMF_RESPAWNED
+    cannot_jump = search.target.groundEntityNum == ENTITY_NONE or search.target.pm_flags & gap.respawned_bit
     if not new and not gap.keys_known and cannot_jump:
         new = KEY if chance(search, 70 if old > 0 else 25) else 0  # no state shows a jump that waits
     _switch_key(search, _UP, old, new)

@@ -77,6 +77,7 @@ class Recovery:
         self.states = states
         self.world = world
         self.search = search
+        self.game_name = search.model._game
         self.surroundings = surroundings
         self.causes: dict[int, Cause | None] = {}
         self.solids: dict[int, tuple[Solid, ...]] = {}
@@ -256,7 +257,7 @@ class Recovery:
         target = self.states[gap["start"] + 1]
         sweep = KeySweep(gap, target["origin"], functools.partial(self.play_each, index))
         for commands, reached in sweep.batches(trials):
-            if len(exact := commands[same_movement(reached, target)]):
+            if len(exact := commands[same_movement(reached, target, self.game_name)]):
                 adopt(gap, exact[0])
                 self.search_copies(np.array([index]), gap, self.states, 1)  # which weighs it
                 break

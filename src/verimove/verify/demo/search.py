@@ -128,7 +128,7 @@ def _judge(search: Search, other_miss: float) -> None:
     gap = search.gap
     trial = search.trial
     reached = search.trial_states[trial.count]
-    distance = miss(reached, search.target) + other_miss
+    distance = miss(reached, search.target, gap.movement_flags) + other_miss
     clues = wrong_clues(search)
     trial_cost = cost(distance, clues)
     gap.trials += 1

@@ -52,14 +52,19 @@ def declared(servers: Sequence[Server], name: str) -> list[float]:
     return [entities.numbers(text, 1)[0] for text in texts]
 
 
+def _in_force(servers: Sequence[Server], name: str) -> list[float]:
+    """The declared values of a setting, unless the game ignores it."""
+    is_ignored = name == "g_speed" and any(is_urban_terror(each.mod) for each in servers)
+    return [] if is_ignored else declared(servers, name)
+
+
 def changed_settings(
     servers: Sequence[Server], states: Array, defaults: dict[str, float]
 ) -> dict[str, float]:
     """The settings that are off their defaults. Where the servers are silent, the states may show one."""
     changed = {}
     for name, default in defaults.items():
-        is_ignored = name == "g_speed" and any(is_urban_terror(each.mod) for each in servers)
-        values = [] if is_ignored else declared(servers, name)
+        values = _in_force(servers, name)
         if not values and name in _STATE_FIELDS:
             values = undeclared_values(states, name, [default]).tolist()[:1]
         if others := [value for value in values if value != default]:
@@ -79,7 +84,7 @@ def undeclared_values(states: Array, name: str, values: Sequence[float]) -> Arra
 def hidden_settings(servers: Sequence[Server], states: Array) -> Iterator[str]:
     """A speed or a gravity in the states that is not the one which the server declares."""
     for name, field in _STATE_FIELDS.items():
-        values = declared(servers, name)
+        values = _in_force(servers, name)
         if values and len(others := undeclared_values(states, name, values)):
             yield f"{len(others):,} states have a {field} of {others[0]}, though {name} is {values[0]:g}"
 

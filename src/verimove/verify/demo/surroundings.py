@@ -22,7 +22,8 @@ from verimove.layouts import (
 )
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, GameName, Solid, World
 from verimove.maps import entities as entity_text
-from verimove.movement import codes, state_bits
+from verimove.movement import codes, state_bits, weapons_in_slots
+from verimove.movement.urban_terror import codes as urt
 from verimove.verify.demo.candidates import YAW
 from verimove.verify.demo.parts import setting_changes
 
@@ -94,14 +95,15 @@ class Surroundings:
         is_alone: bool,
         game: GameName,
     ) -> None:
-        self._teleport_bit = state_bits(game).teleport
+        self._game = game
+        self._bits = state_bits(game)
         self._demo = demo
         self._first = first
         self._states = states
         self._world = world
         self._model_bounds = world.model_bounds
         self._is_its_map = is_its_map
-        is_firing = (states["weaponstate"] == codes.WEAPON_FIRING) & (states["weapon"] > codes.WP_MACHINEGUN)
+        is_firing = (states["weaponstate"] == codes.WEAPON_FIRING) & _may_push_its_owner(states, game)
         # Whether other players hurt this one. Defrag's do not.
         self.is_fight = (
             not is_alone and demo.server(first).mod != "defrag" and np.ptp(states["damageEvent"]) > 0
@@ -120,7 +122,7 @@ class Surroundings:
             return Cause.RESPAWN
         # A second teleport flips the bit back, but each sets the view.
         is_turned = old["delta_angles"][YAW] != new["delta_angles"][YAW]
-        if teleports(old, new, self._teleport_bit) or (is_turned and self.may_be_teleported(start)):
+        if teleports(old, new, self._bits.teleport) or (is_turned and self.may_be_teleported(start)):
             return Cause.TELEPORT
         low, high = self._swept_box(start)
         pads, triggers = self._triggers
@@ -141,7 +143,8 @@ class Surroundings:
             return Cause.MOVER
         if _overlaps(triggers, low, high).any():
             return Cause.TRIGGER
-        if _rules_of(old) != _rules_of(new) or self._first + start + 1 in self._setting_changes:
+        has_other_rules = _rules_of(old, self._game) != _rules_of(new, self._game)
+        if has_other_rules or self._first + start + 1 in self._setting_changes:
             return Cause.SETTINGS
         if not self._is_its_map and self.misfits[start : start + 2].any():
             return Cause.MAP
@@ -151,7 +154,8 @@ class Surroundings:
         """G_Damage starts no timer of knockback while one runs, so any running timer may hide a shot."""
         flags = old["pm_flags"] | new["pm_flags"]
         may_be_shot = self._has_shots and flags & codes.PMF_TIME_KNOCKBACK
-        return bool(may_be_shot or old["damageEvent"] != new["damageEvent"] or flags & codes.PMF_GRAPPLE_PULL)
+        is_pulled = flags & self._bits.grapple_pull
+        return bool(may_be_shot or is_pulled or old["damageEvent"] != new["damageEvent"])
 
     def standing_movers(self, start: int) -> tuple[Solid, ...]:
         """The movers near a gap that stood still at its start."""
@@ -276,9 +280,20 @@ def _spawn_count(state: Array) -> int:
     return int(state["persistant"][codes.PERS_SPAWN_COUNT])
 
 
-def _rules_of(state: Array) -> tuple[Array, ...]:
+def _may_push_its_owner(states: Array, game: GameName) -> Array:
+    """For each state, whether the weapon in hand is more than those that surely have no blast."""
+    if game == "urt":
+        return np.asarray(weapons_in_slots(states, states["weapon"]) > urt.WP_KNIFE)
+    return np.asarray(states["weapon"] > codes.WP_MACHINEGUN)
+
+
+def _rules_of(state: Array, game: GameName) -> tuple[Array, ...]:
     """What the game sets before each command that changes how the player moves."""
-    return state["speed"], state["gravity"], state["pm_type"], state["powerups"][codes.PW_FLIGHT] != 0
+    if game == "urt":
+        flight = state["stats"][urt.STAT_FLAGS] & urt.SF_GHOST
+    else:
+        flight = state["powerups"][codes.PW_FLIGHT]
+    return state["speed"], state["gravity"], state["pm_type"], flight != 0
 
 
 def _class_of(entity: dict[str, str]) -> str:
