@@ -3,7 +3,7 @@
     python -m tests.support.port_pairs SEED            in the example port, against the built-in Quake 3
     python -m tests.support.port_pairs SEED --urt      in Urban Terror's bytecode, against its module
 
-A mistake that changes none of the frames when it is planted alone cannot be found, so its pair is drawn again.
+A mistake that changes no answer, given its partner, cannot be found. Such a pair is drawn again.
 """
 
 import argparse
@@ -276,11 +276,23 @@ class InModule:
         return None if report.broke else report
 
 
-def shows(planter, mistake):
-    """Whether a mistake alone changes any frame."""
-    with mock.patch.object(check, "_findings", lambda *_: ()):
-        report = planter.report([mistake])
-    return bool(report and report.mismatches)
+def answers(planter, mistakes):
+    """The frames that a port with these mistakes gets wrong, with its answers. None if it breaks."""
+    wrong = []
+
+    def keep_answers(_, tally, campaign):
+        wrong.append(tally.failures.cases.tobytes() + tally.failures.got.tobytes())
+        return ()
+
+    with mock.patch.object(check, "_findings", keep_answers):
+        return planter.report(mistakes) and wrong
+
+
+def all_show(planter, mistakes):
+    """Whether each mistake changes some answer, given the others."""
+    together = answers(planter, mistakes)
+    without_one = (answers(planter, [each for each in mistakes if each is not one]) for one in mistakes)
+    return all(each != together for each in without_one)
 
 
 def is_right(report, mistakes):
@@ -295,24 +307,19 @@ def is_right(report, mistakes):
 def measure(planter, seed, count, size=2):
     """Print the findings for so many sets of mistakes, and return how many were right."""
     rng = np.random.default_rng(seed)
-    showing = {}  # it is looked into only if a set goes wrong
     right = []
     while len(right) < count:
         mistakes = {}
         while len(mistakes) < size:
             each = planter.draw(rng)
-            if showing.get(each.name, True):
-                mistakes[each.name] = each
+            mistakes[each.name] = each
         used = sum(os.times()[:4])
         if report := planter.report(list(mistakes.values())):
             seconds = sum(os.times()[:4]) - used
             verdict = is_right(report, list(mistakes.values()))
-            if not verdict:
-                showing |= {
-                    name: shows(planter, each) for name, each in mistakes.items() if name not in showing
-                }
-                if not all(showing[name] for name in mistakes):
-                    continue
+            if not verdict and not all_show(planter, list(mistakes.values())):
+                print(f"not counted, since one changes no answer: {'; '.join(mistakes)}")
+                continue
             right.append(verdict)
             print(f"{'right' if right[-1] else 'WRONG'} in {seconds:.1f} s of CPU: {'; '.join(mistakes)}")
             for finding in report.findings:

@@ -6,9 +6,8 @@ from verimove.layouts import CONTENTS_BODY, SURF_SKY, SURF_SLICK
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Vec
 from verimove.lowlevel.vectors import f32, vec, with_z
-from verimove.maps.collision import TraceHit
+from verimove.maps.collision import TraceHit, init_hull
 from verimove.movement.quake3.context import add_touch_ent, trace
-from verimove.movement.quake3.ground import set_box
 from verimove.movement.quake3.hooks import reproduces
 from verimove.movement.quake3.slidemove import STOPPED, UNHINDERED, slide_along
 from verimove.movement.urban_terror import codes
@@ -41,18 +40,23 @@ def slide_move(pm: UrtContext, gravity: bool) -> bool:
 
 
 @inline
+def _move_top(pm: UrtContext, top: float) -> None:
+    init_hull(pm.hull, pm.hull.mins, with_z(pm.hull.maxs, top), False)
+
+
+@inline
 def _slide_from_above(pm: UrtContext, start: Vec, velocity: Vec, gravity: bool) -> bool:
     """Slide with the feet one step higher, and come down again. Return False if there is no room."""
     hit = local(TraceHit)
     height = pm.rules.step_size
     top = pm.hull.maxs.z
-    set_box(pm, top - height)
+    _move_top(pm, top - height)
     pm.origin = with_z(start, start.z + height)
     pm.velocity = velocity
     if slide_move(pm, gravity):
         pm.ps.pm_flags |= codes.PMF_BLOCKED
     trace(pm, hit, pm.origin, with_z(pm.origin, pm.origin.z - height))
-    set_box(pm, top)
+    _move_top(pm, top)
     if hit.allsolid or hit.startsolid:
         return False
     if less(hit.fraction, f32(1)):

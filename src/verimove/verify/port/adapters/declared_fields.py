@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verimove.arguments import Array
+from verimove.arguments import Array, require_type
 from verimove.errors import BadInput
 from verimove.verify.port.rows import RowLayout
 
@@ -19,6 +19,8 @@ def listed(names: Sequence[str]) -> Sequence[str]:
     """Return the names, unless they are one string."""
     if isinstance(names, str):
         raise TypeError(f"names of fields are given as a list, not as the one string {names!r:.60}")
+    for each in names:
+        require_type(each, "the name of a field", str)
     return names
 
 

@@ -107,7 +107,7 @@ def _are_one(large: Group, small: Group, evidence: Evidence) -> bool:
 
 def _are_strays(few: Group, large: Group, evidence: Evidence) -> bool:
     """Whether a few unexplained frames run the code of a large group whose mistake is not exactly known."""
-    if few.mutations and few.mistake.function:
+    if not few.is_inexact and few.mutations and few.mistake.function:
         return False
     if len(few.rows) > min(_MOST_STRAYS * (1 + len(large.also)), _STRAY_SHARE * len(large.rows)):
         return False
