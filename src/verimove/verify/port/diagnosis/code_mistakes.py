@@ -155,11 +155,7 @@ def held_bits(word: int, wrong_bits: int) -> Iterator[Mistake]:
     bits = [1 << bit for bit in range(31) if wrong_bits >> bit & 1]
     is_flags = not MOVE_RESULT.floats[word] and (len(bits) == 1 or MOVE_RESULT.flags[word])
     masks = dict.fromkeys([*bits, sum(bits)]) if is_flags and 0 < len(bits) <= _MOST_WRONG_BITS else {}
-    field = (
-        STATE.find([MOVE_RESULT.owners[word]]).tolist()
-        if MOVE_RESULT.floats[word] and word < len(STATE)
-        else [word]
-    )
+    field = MOVE_RESULT.find([MOVE_RESULT.owners[word]]).tolist() if MOVE_RESULT.floats[word] else [word]
     whole = MOVE_RESULT.owners[word] if len(field) > 1 else name
     ways = []
     for mask in masks:

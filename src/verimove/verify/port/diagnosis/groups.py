@@ -98,6 +98,12 @@ def _are_one(large: Group, small: Group, evidence: Evidence) -> bool:
             return True
         if are_near and "omission" in (one.kind, other.kind) and _lines_apart(one, other) <= _NEAR_LINES:
             return True  # the port has other code there, which takes several mutations to imitate
+        if (
+            one.kind != other.kind
+            and not small.is_inexact
+            and _NEAR_LINES < _lines_apart(one, other) < np.inf
+        ):
+            return False
         are_constants = one.kind == other.kind == "constant" and not other.text.startswith(PROBABLY)
         return are_near and (one.line == other.line or (fields == other_fields and not are_constants))
     if large.is_inexact and small.is_inexact and one.function == other.function:
