@@ -139,7 +139,6 @@ def _touch(pm: PmoveContext, hit: TraceHit, gravity: bool) -> None:
 
 
 @kernel
-@reproduces("PM_SlideMove")
 def slide_move(pm: PmoveContext, gravity: bool) -> bool:
     """`PM_SlideMove`: slide, and return whether anything was in the way."""
     return slide_along(pm, gravity, _touch) != UNHINDERED
