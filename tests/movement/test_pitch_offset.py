@@ -102,6 +102,8 @@ def test_every_recorded_state_of_a_living_player_gets_its_own_games_pitch(path):
     states = np.ascontiguousarray(np.load(path)["ps"]).view(PLAYER_STATE).ravel()
     is_urban_terror = "urt_" in path.name
     states = states[states["stats"][:, 6] > 0] if is_urban_terror else states
+    if path.stem == "module_urt_armed":  # some were made with a corpse's view height and yet with health
+        states = states[states["viewheight"] != -16]
     states["commandTime"] = 0  # some are at the end of the clock
     offsets = idle(states, 1, model=vm.movement.Quake3())["angles"] - idle(states, 1)["angles"]
     assert np.unique(offsets % 65536, axis=0).tolist() == [[[2000 * is_urban_terror, 0, 0]]]
