@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from verimove.movement.built_in import BuiltInModel
     from verimove.movement.clock import LAST_START, MAX_FRAME_MSEC
     from verimove.movement.commands import (
-        BUTTON_SPRINT,
         KEY,
         WALKING_KEY,
         are_urban_terror,
@@ -45,6 +44,7 @@ if TYPE_CHECKING:
     from verimove.movement.runner import Workspace
     from verimove.movement.state_flags import StateBits, state_bits
     from verimove.movement.typed_inputs import pressed, script
+    from verimove.movement.urban_terror.codes import BUTTON_SPRINT
     from verimove.movement.urban_terror.model import UrbanTerror
 else:
     __getattr__, __dir__ = on_first_use(__name__)

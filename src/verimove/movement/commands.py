@@ -11,10 +11,11 @@ from verimove.movement import clock
 from verimove.movement.arguments import COMMAND, check_states, frame_length, generator
 from verimove.movement.model import Model
 from verimove.movement.quake3.codes import STAT_WEAPONS, WEAPON_DROPPING
+from verimove.movement.urban_terror import codes as urt
+from verimove.movement.urban_terror.weapon_table import SLOTS
 
 KEY = 127  # a command's forwardmove, rightmove or upmove while the key is down
 WALKING_KEY = 64  # the same while the player walks
-BUTTON_SPRINT = 256  # Urban Terror's
 _MAX_LANDING_FRAMES = 375
 _WANDER_HOLD_MSEC = 400  # how long `wander` keeps each random choice
 _WANDER_FULL_TURN_MSEC = 4000  # at its typical rate of turning
@@ -22,11 +23,7 @@ _WANDER_FULL_TURN_MSEC = 4000  # at its typical rate of turning
 # How Urban Terror uses a state, as docs/urban-terror.md lists it.
 _URT_VIEWHEIGHTS = np.array([38, 20, -5])  # standing, crouched and swimming; Quake 3's are 26, 12 and -16
 _URT_SPEED = 220
-_URT_SLOTS = 16
-_URT_STAT_STAMINA = 0  # where Quake 3 has the health
-_URT_STAT_HEALTH = 6  # where Quake 3 has the limit of health
-_URT_PERS_LAST_STEP = 9
-_MAX_QUAKE3_HEALTH = 1000
+_MAX_QUAKE3_HEALTH = 1000  # Quake 3 keeps the health where Urban Terror keeps the stamina
 
 
 def at_rest(states: Array) -> Array:
@@ -50,8 +47,8 @@ def are_urban_terror(states: Array, model: Model | None = None) -> Array:
     if model:
         return np.full(len(states), model._game == "urt")
     stats = states["stats"]
-    has_stamina = stats[:, _URT_STAT_STAMINA] > _MAX_QUAKE3_HEALTH
-    has_stepped = states["persistant"][:, _URT_PERS_LAST_STEP] > 0
+    has_stamina = stats[:, urt.STAT_STAMINA] > _MAX_QUAKE3_HEALTH
+    has_stepped = states["persistant"][:, urt.PERS_STEP_MSEC] > 0
     has_urt_numbers = (states["speed"] == _URT_SPEED) | has_stamina | has_stepped
     if not has_urt_numbers.any():
         return np.asarray(has_urt_numbers)
@@ -59,7 +56,7 @@ def are_urban_terror(states: Array, model: Model | None = None) -> Array:
     has_urt_viewheight = (height[:, None] == _URT_VIEWHEIGHTS).any(1)
     # The first frame sets the view's height and the animation. Quake 3's players have weapons from the start.
     has_not_moved = (height == 0) | (states["torsoAnim"] == 0)
-    is_new_urt_player = has_not_moved & (stats[:, _URT_STAT_HEALTH] > 0) & (stats[:, STAT_WEAPONS] == 0)
+    is_new_urt_player = has_not_moved & (stats[:, urt.STAT_HEALTH] > 0) & (stats[:, STAT_WEAPONS] == 0)
     return np.asarray(has_urt_numbers & (has_urt_viewheight | is_new_urt_player))
 
 
@@ -74,7 +71,7 @@ def asking_for_slots(states: Array, slots: Array) -> Array:
 
 def weapons_in_slots(states: Array, slots: Array) -> Array:
     """For Urban Terror's states (N,): the number of the weapon in one slot of each."""
-    return np.asarray(states["powerups"][np.arange(len(states)), slots % _URT_SLOTS] & 0xFF)
+    return np.asarray(states["powerups"][np.arange(len(states)), slots % SLOTS] & 0xFF)
 
 
 def _keeping_weapons(states: Array, is_urban_terror: Array) -> Array:

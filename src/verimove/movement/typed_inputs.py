@@ -9,9 +9,10 @@ from verimove.arguments import Array, require_type
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
 from verimove.movement.arguments import frame_length
-from verimove.movement.commands import BUTTON_SPRINT, KEY, WALKING_KEY, idle, view_in_steps
+from verimove.movement.commands import KEY, WALKING_KEY, idle, view_in_steps
 from verimove.movement.model import Model
 from verimove.movement.quake3 import MAX_PITCH, codes
+from verimove.movement.urban_terror.codes import BUTTON_SPRINT
 
 MAX_FRAMES = 500_000
 _MOVES = {
